@@ -1,0 +1,100 @@
+//! What the host tells a stage, and what the stage answers at planning.
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::{Result, Role, Table, TablePath, fault};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    #[default]
+    Batch,
+    Streaming,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct JobInfo {
+    pub name: String,
+    /// Differs from run to run.
+    pub id: u64,
+    pub mode: Mode,
+}
+
+/// Everything that a plugin knows about its place in a job.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Context {
+    pub job: JobInfo,
+    pub role: Role,
+    /// The plugin's name, as its description spells it.
+    pub plugin: String,
+    /// The block's `plugin_output`.
+    pub output_name: Option<String>,
+    /// The block's options as JSON; see [`Context::options`].
+    pub options: Box<RawValue>,
+    /// For a sink, the options once for each input table, with table placeholders filled in.
+    pub table_options: Vec<Box<RawValue>>,
+    pub inputs: Vec<Table>,
+    /// The planned outputs. Empty while planning.
+    pub outputs: Vec<Table>,
+    /// How many readers, transforms or writers run side by side.
+    pub parallelism: usize,
+    /// Which of them this one is, from 0.
+    pub subtask: usize,
+}
+
+impl Context {
+    /// The block's options, checked and converted by the plugin's description. A field of type
+    /// `Box<RawValue>` keeps every digit of a number.
+    pub fn options<T: DeserializeOwned>(&self) -> Result<T> {
+        parse_options(&self.options)
+    }
+
+    /// A sink's options for one input table.
+    pub fn table_options<T: DeserializeOwned>(&self, table: usize) -> Result<T> {
+        parse_options(self.table_options.get(table).unwrap_or(&self.options))
+    }
+
+    /// The name of a table whose schema gives none.
+    pub fn default_table_path(&self) -> TablePath {
+        let name = self.output_name.as_deref().unwrap_or("default.default.default");
+        TablePath::parse(name, false).unwrap_or_else(|_| TablePath::whole(name))
+    }
+}
+
+fn parse_options<T: DeserializeOwned>(json: &RawValue) -> Result<T> {
+    serde_json::from_str(json.get()).map_err(|error| {
+        // The position is in JSON that the user never saw.
+        let message = error.to_string();
+        fault!(
+            "cannot read the options: {}",
+            message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause)
+        )
+    })
+}
+
+/// A stage's answer at planning.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Plan {
+    /// What a source or transform emits.
+    pub outputs: Vec<Table>,
+    /// A source that never ends by itself, and so needs a streaming job.
+    pub unbounded: bool,
+    /// A source that learns its tables only by connecting, in `discover`.
+    pub deferred: bool,
+    /// How often a transform wants `tick`.
+    pub tick_ms: Option<u32>,
+    /// The most rows that one call may be given, for a stage that is slow on purpose.
+    pub max_batch_rows: Option<u32>,
+}
+
+impl Plan {
+    pub fn new(outputs: Vec<Table>) -> Self {
+        Self { outputs, ..Self::default() }
+    }
+}

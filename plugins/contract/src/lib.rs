@@ -1,0 +1,27 @@
+//! The data that rtunnel and its plugins exchange, shared by the host and the SDK.
+//!
+//! - JSON documents: a component's [`Description`], a stage's [`Context`] and its [`Plan`].
+//! - Tables: [`Table`], [`Field`] and [`DataType`].
+//! - Rows: a [`Batch`] of [`Column`]s, seen cell by cell as [`Value`]s.
+//! - [`wire`]: batches as flat buffers, and the checks that the host makes on them.
+
+mod batch;
+mod column;
+mod context;
+mod data_type;
+mod description;
+mod fault;
+mod table;
+mod time;
+mod value;
+pub mod wire;
+
+pub use batch::{Batch, Row, RowKind};
+pub use column::Column;
+pub use context::{Context, JobInfo, Mode, Plan};
+pub use data_type::DataType;
+pub use description::{Capability, Description, OptionSpec, OptionType, PluginSpec, Role};
+pub use fault::{Fault, Result};
+pub use table::{ConstraintColumn, ConstraintKey, Field, PrimaryKey, Table, TablePath};
+pub use time::{Date, Time, Timestamp, TimestampTz};
+pub use value::Value;

@@ -1,0 +1,110 @@
+//! Numbers as Java reads and writes them.
+
+/// Keeps `1e999999999` from becoming a gigabyte of zeros.
+const MAX_EXPONENT: i32 = 10_000;
+
+#[inline]
+pub fn write_integer(value: i64, out: &mut Vec<u8>) {
+    out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
+}
+
+/// The shortest digits: plain from 0.001 up to 10^7 (`1.0`), and otherwise like `1.0E7`.
+pub fn write_double(value: f64, out: &mut Vec<u8>) {
+    write_shortest(
+        ryu::Buffer::new().format(value),
+        value == 0.0 || (1e-3..1e7).contains(&value.abs()),
+        out,
+    );
+}
+
+/// As [`write_double`], with the digits that identify a 32-bit value.
+pub fn write_float(value: f32, out: &mut Vec<u8>) {
+    write_shortest(
+        ryu::Buffer::new().format(value),
+        value == 0.0 || (1e-3..1e7).contains(&value.abs()),
+        out,
+    );
+}
+
+fn write_shortest(text: &str, plain: bool, out: &mut Vec<u8>) {
+    if plain {
+        return out.extend_from_slice(text.as_bytes());
+    }
+    let Some(number) = Parts::parse(text) else {
+        let word = match text {
+            "inf" => "Infinity",
+            "-inf" => "-Infinity",
+            _ => "NaN",
+        };
+        return out.extend_from_slice(word.as_bytes());
+    };
+    let all = [number.whole, number.fraction].concat();
+    let significant = all.trim_start_matches('0');
+    let exponent =
+        significant.len() as i64 - number.fraction.len() as i64 + i64::from(number.exponent) - 1;
+    let (first, rest) = significant.trim_end_matches('0').split_at(1);
+    let sign = if number.negative { "-" } else { "" };
+    for part in [sign, first, ".", if rest.is_empty() { "0" } else { rest }, "E"] {
+        out.extend_from_slice(part.as_bytes());
+    }
+    write_integer(exponent, out);
+}
+
+/// Reads a number, `NaN`, `Infinity` or `-Infinity`. Too large a number gives infinity.
+pub fn parse_float<F: std::str::FromStr>(text: &str) -> Option<F> {
+    // Rust alone would also take `inf` and `nan`, in any case.
+    let known = text.ends_with(|c: char| c.is_ascii_digit() || c == '.')
+        || matches!(text.strip_prefix(['+', '-']).unwrap_or(text), "NaN" | "Infinity");
+    known.then(|| text.parse().ok())?
+}
+
+/// Rewrites any decimal number as plain digits at its own scale: `+01.50` is `1.50`, `1e3` is
+/// `1000`. None if it is no number, or if its exponent is beyond 10,000 either way.
+pub fn plain_decimal(text: &str) -> Option<String> {
+    let number = Parts::parse(text)
+        .filter(|number| number.exponent.unsigned_abs() <= MAX_EXPONENT as u32)?;
+    let scale = number.fraction.len() as i64 - i64::from(number.exponent);
+    let mut digits =
+        [number.whole, number.fraction, &"0".repeat((-scale).max(0) as usize)].concat();
+    digits.drain(..digits.len() - digits.trim_start_matches('0').len());
+    let negative = number.negative && !digits.is_empty();
+    let scale = scale.max(0) as usize;
+    digits.insert_str(0, &"0".repeat((scale + 1).saturating_sub(digits.len())));
+    if scale > 0 {
+        digits.insert(digits.len() - scale, '.');
+    }
+    if negative {
+        digits.insert(0, '-');
+    }
+    Some(digits)
+}
+
+/// Drops the zeros that end a plain decimal's fraction: `1.10` is `1.1`, `100.00` is `100`.
+pub fn trim_decimal(digits: &str) -> &str {
+    if digits.contains('.') { digits.trim_end_matches('0').trim_end_matches('.') } else { digits }
+}
+
+struct Parts<'a> {
+    negative: bool,
+    whole: &'a str,
+    fraction: &'a str,
+    exponent: i32,
+}
+
+impl<'a> Parts<'a> {
+    fn parse(text: &'a str) -> Option<Self> {
+        let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+        let (digits, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
+        let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+        let mut all = whole.bytes().chain(fraction.bytes()).peekable();
+        if all.peek().is_none() || !all.all(|byte| byte.is_ascii_digit()) {
+            return None;
+        }
+        Some(Self {
+            negative: text.starts_with('-'),
+            whole,
+            fraction,
+            exponent: exponent.parse().ok()?,
+        })
+    }
+}

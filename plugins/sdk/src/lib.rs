@@ -1,0 +1,41 @@
+//! Write rtunnel sources, transforms and sinks.
+//!
+//! Implement [`Plugin`] and one role for a type, and list it in [`export_plugins!`].
+//!
+//! | Role | The short way | In full |
+//! |---|---|---|
+//! | source | [`SimpleSource`] | [`Source`], [`Enumerator`], [`Reader`] |
+//! | transform | [`RowTransform`] | [`Transform`] |
+//! | sink | [`Sink`], with its defaults | [`Sink`] |
+//!
+//! - Rows are a [`Batch`] of [`Column`]s; [`formats`] reads and writes them as JSON and text,
+//!   and [`schema`] reads a job's `schema` block.
+//! - [`report`] and [`system`] are always there. [`console`], [`redis`] and [`tcp`] need their
+//!   [`Capability`].
+//! - [`testing`] runs a plugin natively, in an ordinary unit test.
+
+pub mod console;
+#[doc(hidden)]
+pub mod glue;
+mod plugin;
+pub mod redis;
+pub mod report;
+pub mod schema;
+mod sink;
+mod source;
+pub mod system;
+pub mod tcp;
+pub mod testing;
+mod transform;
+
+pub use plugin::Plugin;
+pub use rtunnel_contract::{
+    Batch, Capability, Column, ConstraintColumn, ConstraintKey, Context, DataType, Date, Fault,
+    Field, JobInfo, Mode, OptionSpec, OptionType, Plan, PluginSpec, PrimaryKey, Result, Role, Row,
+    RowKind, Table, TablePath, Time, Timestamp, TimestampTz, Value, fault,
+};
+pub use rtunnel_formats as formats;
+pub use serde_json::value::RawValue;
+pub use sink::{Prepared, Sink};
+pub use source::{Assignment, Enumerator, Reader, Reading, SimpleSource, Source, SplitList};
+pub use transform::{Output, Record, RowTransform, Transform};

@@ -1,0 +1,262 @@
+//! Pipelines to the Redis deployment that the block names, for plugins that declare
+//! [`Capability::Redis`](crate::Capability::Redis).
+//!
+//! The host logs in, routes, reconnects and retries. Keep a few pipelines pending, and the server
+//! works while the plugin parses.
+
+use serde::Deserialize;
+
+use crate::Result;
+use crate::glue::bindings::rtunnel::plugin::redis as wit;
+use crate::glue::types;
+
+/// Byte strings, end to end.
+#[derive(Debug, Clone)]
+pub struct Strings(wit::Packed);
+
+impl Default for Strings {
+    fn default() -> Self {
+        Self(wit::Packed { offsets: vec![0], data: Vec::new() })
+    }
+}
+
+impl Strings {
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.0.offsets.len() - 1
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn byte_size(&self) -> usize {
+        self.0.data.len()
+    }
+
+    #[inline]
+    pub fn get(&self, index: usize) -> &[u8] {
+        &self.0.data[self.0.offsets[index] as usize..self.0.offsets[index + 1] as usize]
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &[u8]> + Clone {
+        (0..self.len()).map(|index| self.get(index))
+    }
+
+    #[inline]
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.0.data.extend_from_slice(bytes);
+        self.0.offsets.push(self.0.data.len() as u32);
+    }
+
+    pub fn clear(&mut self) {
+        self.0.offsets.truncate(1);
+        self.0.data.clear();
+    }
+}
+
+/// Commands being put together.
+#[derive(Debug, Clone)]
+pub struct Pipeline(wit::Commands);
+
+impl Default for Pipeline {
+    fn default() -> Self {
+        Self(wit::Commands { counts: Vec::new(), arguments: Strings::default().0 })
+    }
+}
+
+impl Pipeline {
+    /// The number of commands.
+    pub fn len(&self) -> usize {
+        self.0.counts.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.counts.is_empty()
+    }
+
+    pub fn byte_size(&self) -> usize {
+        self.0.arguments.data.len()
+    }
+
+    /// Starts a command.
+    #[inline]
+    pub fn command(&mut self, name: &str) -> &mut Self {
+        self.0.counts.push(0);
+        self.arg(name)
+    }
+
+    /// Adds an argument to the last command.
+    #[inline]
+    pub fn arg(&mut self, bytes: impl AsRef<[u8]>) -> &mut Self {
+        self.arg_with(|out| out.extend_from_slice(bytes.as_ref()))
+    }
+
+    /// Adds the argument that `write` appends to the buffer, which saves a copy.
+    #[inline]
+    pub fn arg_with(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> &mut Self {
+        let arguments = &mut self.0.arguments;
+        write(&mut arguments.data);
+        arguments.offsets.push(arguments.data.len() as u32);
+        *self.0.counts.last_mut().expect("an argument before any command") += 1;
+        self
+    }
+
+    pub fn clear(&mut self) {
+        self.0.counts.clear();
+        self.0.arguments.offsets.truncate(1);
+        self.0.arguments.data.clear();
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reply<'a> {
+    Nil,
+    Integer(i64),
+    String(&'a [u8]),
+    /// The server's own words, such as `WRONGTYPE Operation against...`.
+    Error(&'a [u8]),
+    /// This many elements follow.
+    Array(usize),
+    /// A string of this size was left out, since it, or the replies before it in the pipeline,
+    /// passed [`Facts::max_value_bytes`].
+    Omitted(usize),
+}
+
+/// One reply for each command of a pipeline.
+#[derive(Debug)]
+pub struct Replies(wit::Replies);
+
+impl Replies {
+    /// The replies in order, each array followed by its elements.
+    pub fn iter(&self) -> ReplyIter<'_> {
+        ReplyIter { kinds: self.0.kinds.iter(), sizes: self.0.sizes.iter(), data: &self.0.data }
+    }
+
+    pub fn byte_size(&self) -> usize {
+        self.0.data.len()
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct ReplyIter<'a> {
+    kinds: std::slice::Iter<'a, u8>,
+    sizes: std::slice::Iter<'a, u32>,
+    data: &'a [u8],
+}
+
+impl<'a> Iterator for ReplyIter<'a> {
+    type Item = Reply<'a>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Reply<'a>> {
+        let (kind, size) = (*self.kinds.next()?, *self.sizes.next()? as usize);
+        Some(match kind {
+            0 => Reply::Nil,
+            1 => Reply::Integer(
+                std::str::from_utf8(self.data.split_off(..size)?).ok()?.parse().ok()?,
+            ),
+            2 => Reply::String(self.data.split_off(..size)?),
+            3 => Reply::Error(self.data.split_off(..size)?),
+            4 => Reply::Array(size),
+            _ => Reply::Omitted(size),
+        })
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[non_exhaustive]
+pub struct Facts {
+    /// For messages.
+    pub address: String,
+    pub database: u32,
+    /// The keys of one command must share a slot.
+    pub cluster: bool,
+    pub max_value_bytes: usize,
+}
+
+pub struct Connection {
+    handle: wit::Connection,
+    facts: Facts,
+}
+
+impl Connection {
+    /// The block's own connection.
+    pub fn open() -> Result<Self> {
+        Self::open_named("")
+    }
+
+    /// An entry of the block's `connections`.
+    pub fn open_named(name: &str) -> Result<Self> {
+        let handle = wit::Connection::open(name).map_err(types::Fault::into_fault)?;
+        Ok(Self { facts: serde_json::from_str(&handle.facts())?, handle })
+    }
+
+    pub fn facts(&self) -> &Facts {
+        &self.facts
+    }
+
+    /// Starts a pipeline and returns at once. At most 64 may be pending.
+    pub fn submit(&self, pipeline: &Pipeline) -> Result<()> {
+        self.handle.submit(&pipeline.0).map_err(types::Fault::into_fault)
+    }
+
+    /// The replies to the oldest pending pipeline.
+    pub fn wait(&self) -> Result<Replies> {
+        self.handle.wait().map(Replies).map_err(types::Fault::into_fault)
+    }
+
+    /// Submits and waits. No other pipeline may be pending.
+    pub fn run(&self, pipeline: &Pipeline) -> Result<Replies> {
+        self.submit(pipeline)?;
+        self.wait()
+    }
+
+    /// Lists the keys that match a glob. Servers before 6.0 ignore `key_type`.
+    /// `count` fixes SCAN's COUNT; without it, the host adapts.
+    pub fn scan_keys(
+        &self,
+        pattern: &[u8],
+        key_type: Option<&str>,
+        count: Option<u32>,
+    ) -> Result<Listing> {
+        let search = wit::KeySearch { pattern: pattern.into(), key_type: key_type.map(Into::into) };
+        self.scan(&wit::Subject::Keys(search), count)
+    }
+
+    /// Lists the members of a set.
+    pub fn scan_members(&self, key: &[u8]) -> Result<Listing> {
+        self.scan(&wit::Subject::Members(key.into()), None)
+    }
+
+    /// Lists the fields of a hash, each followed by its value.
+    pub fn scan_fields(&self, key: &[u8]) -> Result<Listing> {
+        self.scan(&wit::Subject::Fields(key.into()), None)
+    }
+
+    fn scan(&self, subject: &wit::Subject, count: Option<u32>) -> Result<Listing> {
+        self.handle.scan(subject, count).map(Listing).map_err(types::Fault::into_fault)
+    }
+
+    /// Deletes those of the keys that no writer has passed here yet in this run.
+    pub fn clear_once(&self, keys: &Strings) -> Result<()> {
+        self.handle.clear_once(&keys.0).map_err(types::Fault::into_fault)
+    }
+}
+
+/// A complete scan without repeats, which the host keeps on disk.
+pub struct Listing(wit::Listing);
+
+impl Listing {
+    /// Waits a short while. Gives the number of entries once the scan has ended.
+    pub fn poll(&self) -> Result<Option<u64>> {
+        self.0.poll().map_err(types::Fault::into_fault)
+    }
+
+    /// Up to `max` entries from `position`, which starts at 0 and is moved on. Empty at the end.
+    pub fn read(&self, position: &mut u64, max: u32) -> Result<Strings> {
+        let page = self.0.read(*position, max).map_err(types::Fault::into_fault)?;
+        *position = page.next;
+        Ok(Strings(page.items))
+    }
+}

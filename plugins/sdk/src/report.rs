@@ -1,0 +1,95 @@
+//! Logs, warnings, counts and bad rows.
+
+use std::collections::BTreeMap;
+
+use crate::formats::{Losses, quote};
+use crate::glue::bindings::rtunnel::plugin::report::{Level, RawInput, Rejected, Warning};
+use crate::glue::{self, host, types};
+use crate::{Batch, Fault, Result, Row};
+
+/// Shown with `-vv`.
+pub fn debug(message: &str) {
+    host::log(Level::Debug, message);
+}
+
+/// Shown with `-v`.
+pub fn info(message: &str) {
+    host::log(Level::Info, message);
+}
+
+/// Points out a probable mistake, at the line of the option that `warning` blames.
+/// Pass the result on: under `--strict` it is a fault.
+pub fn warn(warning: Fault) -> Result<()> {
+    let warning = Warning {
+        message: warning.message,
+        option_path: warning.option_path,
+        count: 0,
+        example: None,
+    };
+    host::warn(&warning).map_err(types::Fault::into_fault)
+}
+
+/// Counts rows of an input table that have safely reached their destination.
+pub fn accepted(table: usize, rows: usize) {
+    count(table, "accepted", rows);
+}
+
+/// Counts rows of an input table that were dropped on purpose.
+pub fn filtered(table: usize, rows: usize) {
+    count(table, "filtered", rows);
+}
+
+/// Adds to a figure in the job's summary, such as `keys scanned`. `table` is a position among the
+/// inputs, or for a source among its outputs.
+pub fn count(table: usize, counter: &str, amount: usize) {
+    if amount > 0 {
+        host::count(table as u32, counter, amount as u64);
+    }
+}
+
+/// Gives up on a row, as this stage received it. Pass the result on: it is a fault unless the
+/// job tolerates bad rows.
+pub fn reject(row: Row, reason: &str) -> Result<()> {
+    reject_batch(row.batch().take(&[row.index()]), reason)
+}
+
+/// As [`reject`], for all the rows of a batch.
+pub fn reject_batch(batch: Batch, reason: &str) -> Result<()> {
+    host::reject(&Rejected::Rows(glue::flatten_own(batch)?), reason)
+        .map_err(types::Fault::into_fault)
+}
+
+/// As [`reject`], for input that never became a row. `origin` is its key or line.
+pub fn reject_raw(table: usize, origin: &[u8], data: &[u8], reason: &str) -> Result<()> {
+    let input = RawInput { table: table as u32, origin: origin.into(), data: data.into() };
+    host::reject(&Rejected::Raw(input), reason).map_err(types::Fault::into_fault)
+}
+
+/// Counts warnings about values, to report each once with an example.
+#[derive(Debug, Default)]
+pub struct Tally(BTreeMap<String, (u64, String)>);
+
+impl Tally {
+    /// `origin` is the key or line concerned.
+    pub fn note(&mut self, message: impl Into<String>, origin: &[u8]) {
+        self.0.entry(message.into()).or_insert_with(|| (0, quote(origin))).0 += 1;
+    }
+
+    /// Drains what a format noted while reading one value.
+    #[inline]
+    pub fn note_losses(&mut self, losses: &mut Losses, origin: &[u8]) {
+        if !losses.is_empty() {
+            losses.drain().for_each(|loss| self.note(loss.to_string(), origin));
+        }
+    }
+
+    /// Call this before the rows are sent on, and pass the result on, so that `--strict` stops them.
+    pub fn flush(&mut self) -> Result<()> {
+        for (message, (count, example)) in std::mem::take(&mut self.0) {
+            let warning =
+                Warning { message, option_path: Vec::new(), count, example: Some(example) };
+            host::warn(&warning).map_err(types::Fault::into_fault)?;
+        }
+        Ok(())
+    }
+}
