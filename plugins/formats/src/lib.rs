@@ -2,9 +2,11 @@
 //!
 //! - [`json`] and [`text`] read into columns and write from them.
 //! - [`plain`] is a single cell's text, as used in keys.
-//! - [`number`] and [`moment`] hold the spellings of scalars that all three share.
+//! - [`display`] is a value as people read it, as on the console.
+//! - [`number`] and [`moment`] hold the spellings of scalars that they all share.
 //! - Readers note in [`Losses`] what they had to drop to stay compatible.
 
+pub mod display;
 pub mod json;
 mod loss;
 pub mod moment;
