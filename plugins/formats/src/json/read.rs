@@ -31,7 +31,19 @@ pub fn read_row(json: &[u8], batch: &mut Batch, losses: &mut Losses) -> Result<b
 
 /// Adds one JSON value to a column, converting it to the column's type. A failure changes nothing.
 pub fn read_cell(json: &str, column: &mut Column, losses: &mut Losses) -> Result<()> {
-    let (mut scanner, len) = (Scanner::new(json), column.len());
+    read_whole_value(Scanner::new(json), column, losses)
+}
+
+/// As [`read_cell`], for a value written in a job file. There `1.0` and `1e3` are integers, as
+/// SeaTunnel loads them, except that a decimal column keeps the digits typed.
+pub fn read_literal(json: &str, column: &mut Column, losses: &mut Losses) -> Result<()> {
+    let mut scanner = Scanner::new(json);
+    scanner.in_job_file = true;
+    read_whole_value(scanner, column, losses)
+}
+
+fn read_whole_value(mut scanner: Scanner, column: &mut Column, losses: &mut Losses) -> Result<()> {
+    let len = column.len();
     read_value(&mut scanner, column, losses)
         .and_then(|()| scanner.finish())
         .inspect_err(|_| column.truncate(len))
@@ -105,6 +117,9 @@ fn read_value(scanner: &mut Scanner, column: &mut Column, losses: &mut Losses) -
     match (scanner.token()?, column.data_type()) {
         (Token::Null, _) => column.push_null(),
         (Token::String(text), _) => return push_string(&text, column, losses),
+        (Token::Number { text, whole: false }, _) if scanner.in_job_file => {
+            return push_literal_number(text, column, losses);
+        }
         (Token::Number { text, whole }, _) => return push_number(text, whole, column, losses),
         (Token::Boolean(value), DataType::Boolean) => column.push_boolean(value),
         (Token::Boolean(value), _) => {
@@ -189,6 +204,18 @@ fn push_number(text: &str, whole: bool, column: &mut Column, losses: &mut Losses
     }
 }
 
+#[cold]
+fn push_literal_number(text: &str, column: &mut Column, losses: &mut Losses) -> Result<()> {
+    match (as_integer(text), column.data_type()) {
+        (None, _) | (_, DataType::Decimal { .. }) => push_number(text, false, column, losses),
+        (Some(integer), _) => push_number(&integer.to_string(), true, column, losses),
+    }
+}
+
+fn as_integer(text: &str) -> Option<i64> {
+    number::trim_decimal(&number::plain_decimal(text)?).parse().ok()
+}
+
 /// Writes a number with a fraction or exponent by way of a double, as Java's JSON tree does.
 fn respell(text: &str, out: &mut Vec<u8>, losses: &mut Losses) {
     let start = out.len();
@@ -211,6 +238,12 @@ fn compact(
     match token {
         Token::Null => out.extend_from_slice(b"null"),
         Token::Boolean(value) => out.extend_from_slice(if *value { b"true" } else { b"false" }),
+        Token::Number { text, .. }
+            if scanner.in_job_file
+                && let Some(integer) = as_integer(text) =>
+        {
+            number::write_integer(integer, out)
+        }
         Token::Number { text, whole: false } if text.parse().is_ok_and(f64::is_finite) => {
             respell(text, out, losses)
         }

@@ -30,11 +30,13 @@ pub(super) struct Scanner<'a> {
     depth: usize,
     /// No comma is due, since a bracket or brace was only just opened.
     fresh: bool,
+    /// The text is a literal from a job file, and not stored data.
+    pub in_job_file: bool,
 }
 
 impl<'a> Scanner<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { text, at: 0, depth: 0, fresh: false }
+        Self { text, at: 0, depth: 0, fresh: false, in_job_file: false }
     }
 
     #[cold]
