@@ -278,10 +278,17 @@ impl Column {
     pub fn merge_equal_keys(&mut self) {
         let (keys, entries) = (&self.children[0], self.range(self.len - 1));
         let key = |entry: usize| match keys.layout {
+            _ if keys.is_null(entry) => None,
+            Layout::Bits => Some(if keys.boolean(entry) { &[1][..] } else { &[0] }),
             Layout::Variable => Some(keys.bytes(entry)),
             Layout::Fixed(width) => Some(&keys.data[entry * width..][..width]),
             _ => None,
         };
+        // Most maps are small and free of repeats, which can be seen without allocating.
+        let is_new = |entry: usize| (entries.start..entry).all(|other| key(other) != key(entry));
+        if entries.len() <= 8 && entries.clone().all(is_new) {
+            return;
+        }
         let mut sorted: Vec<usize> = entries.clone().collect();
         sorted.sort_by_key(|&entry| key(entry));
         let namesakes = sorted.chunk_by(|&a, &b| key(a).is_some() && key(a) == key(b));
