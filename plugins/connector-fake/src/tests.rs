@@ -1,0 +1,278 @@
+use std::collections::BTreeSet;
+
+use rtunnel_sdk::testing::{self, Outcome};
+use rtunnel_sdk::{
+    Assignment, Batch, Context, Enumerator, Fault, Plugin, Reader, Reading, RowKind, Source, Value,
+    system,
+};
+use serde_json::{Value as Json, json};
+
+use crate::{FakeSource, options};
+
+/// Fills in the defaults, as the host does.
+fn complete(mut options: Json) -> Json {
+    for spec in options::describe() {
+        if let (None, Some(default)) = (options.get(&spec.name), spec.default) {
+            options[spec.name] = default;
+        }
+    }
+    options
+}
+
+fn run(options: Json) -> Outcome {
+    testing::source::<FakeSource>(&options.to_string()).unwrap()
+}
+
+fn refusal(options: Json) -> Fault {
+    testing::source::<FakeSource>(&options.to_string()).unwrap_err()
+}
+
+fn one_column(data_type: &str, mut options: Json) -> Json {
+    options["schema"] = json!({"fields": {"c": data_type}});
+    options
+}
+
+/// The different values among 500 of that type, as JSON.
+fn drawn(data_type: &str, mut options: Json) -> Vec<String> {
+    options["row.num"] = 500.into();
+    let rows = run(one_column(data_type, options)).rows();
+    let values = rows.iter().map(|row| row[5..row.len() - 1].to_owned());
+    values.collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+fn insert(fields: Json) -> Json {
+    json!({"kind": "INSERT", "fields": fields})
+}
+
+#[test]
+fn numbers_cover_their_range_without_its_end() {
+    assert_eq!(drawn("tinyint", json!({"tinyint.min": 125})), ["125", "126"]);
+    assert_eq!(drawn("int", json!({"int.min": 7, "int.max": 7})), ["7"]);
+    let two_floats = json!({"float.min": 16_777_216, "float.max": 16_777_220});
+    assert_eq!(drawn("float", two_floats), ["1.6777216E7", "1.6777218E7"]);
+    let doubles = drawn("double", json!({"double.min": 2, "double.max": 3}));
+    assert!(doubles.len() > 400 && doubles.iter().all(|number| number.starts_with("2.")));
+}
+
+#[test]
+fn templates_apply_at_any_depth_and_equal_keys_collapse() {
+    let options = json!({"string.template": ["k"], "int.template": [-4], "array.size": 2});
+    assert_eq!(drawn("map<string, {a = array<int>}>", options), [r#"{"k":{"a":[-4,-4]}}"#]);
+}
+
+#[test]
+fn dates_that_do_not_exist_are_drawn_again() {
+    let options = json!({
+        "date.year.template": [2023], "date.month.template": [2, 3], "date.day.template": [30],
+        "time.hour.template": [1], "time.minute.template": [2], "time.second.template": [3, 4],
+    });
+    let expected = [r#""2023-03-30T01:02:03Z""#, r#""2023-03-30T01:02:04Z""#];
+    assert_eq!(drawn("timestamp_tz", options), expected);
+}
+
+#[test]
+fn decimals_have_their_scale_and_no_leading_zeros() {
+    let fields = json!({"a": "decimal(4, 2)", "b": "decimal(1, 1)", "c": "decimal(1, 0)"});
+    let outcome = run(json!({"row.num": 900, "schema": {"fields": fields}}));
+    let shapes = |position: usize| -> Vec<String> {
+        let column = &outcome.batches[0].columns()[position];
+        let texts = (0..column.len()).map(|row| column.str(row));
+        assert!(texts.clone().all(|text| text.strip_prefix('0').is_none_or(|rest| rest < "0")));
+        let shapes = texts.map(|text| text.replace(char::is_numeric, "9"));
+        shapes.collect::<BTreeSet<_>>().into_iter().collect()
+    };
+    assert_eq!([0, 1, 2].map(shapes), [vec!["9.99", "99.99"], vec!["9.9"], vec!["9"]]);
+}
+
+#[test]
+fn columns_set_their_own_length_dimension_and_default() {
+    let columns = json!([
+        {"name": "a", "type": "string", "columnLength": 9},
+        {"name": "b", "type": "string", "columnLength": 0},
+        {"name": "c", "type": "float_vector", "columnScale": 2},
+        {"name": "d", "type": "float16_vector", "columnScale": 1},
+        {"name": "e", "type": "bfloat16_vector", "columnScale": 1},
+        {"name": "f", "type": "binary_vector", "columnScale": 24},
+        {"name": "g", "type": "sparse_float_vector"},
+        {"name": "h", "type": "bigint", "defaultValue": "12"},
+        {"name": "i", "type": "bytes", "defaultValue": "raw"},
+    ]);
+    let outcome = run(json!({
+        "schema": {"columns": columns}, "vector.float.min": 1.5, "vector.float.max": 1.5,
+    }));
+    let values = outcome.batches[0].row(4).values();
+    assert_eq!([0, 1].map(|at| values[at].as_str().unwrap().len()), [9, 5]);
+    assert_eq!(values[2], Value::Array(vec![1.5_f32.into(); 2]));
+    assert_eq!(values[3..5], [vec![0x3E_u8, 0].into(), vec![0x3F_u8, 0xC0].into()]);
+    assert!(matches!(&values[5], Value::Bytes(bytes) if bytes.len() == 3));
+    assert!(matches!(&values[6], Value::Map(entries) if entries.len() == 4));
+    assert_eq!(values[7..], [12.into(), b"raw".to_vec().into()]);
+}
+
+#[test]
+fn batches_are_bounded_by_rows_and_bytes() {
+    let lengths = |options| {
+        run(one_column("string", options)).batches.iter().map(Batch::len).collect::<Vec<_>>()
+    };
+    assert_eq!(lengths(json!({"row.num": 2500})), [1000, 1000, 500]);
+    assert_eq!(lengths(json!({"row.num": 3, "string.length": 600_000})), [2, 1]);
+    assert_eq!(lengths(json!({"row.num": 10, "split.num": 4})), [3, 3, 3, 1]);
+    assert_eq!(lengths(json!({"row.num": 0})), [0; 0]);
+}
+
+#[test]
+fn literal_rows_keep_their_order_and_kind() {
+    let outcome = run(json!({
+        "row.num": 0,
+        "schema": {"fields": {"id": "tinyint", "note": "string"}},
+        "rows": [insert(json!([1.0, 2.0])), {"kind": "DELETE", "fields": {"note": {"a": 1}}}],
+    }));
+    assert_eq!(outcome.rows(), [r#"{"id":1,"note":"2"}"#, r#"{"id":null,"note":"{\"a\":1}"}"#]);
+    assert_eq!(outcome.batches[0].row(1).kind(), RowKind::Delete);
+    assert_eq!(outcome.reports.warnings, [""; 0]);
+}
+
+#[test]
+fn current_timestamp_is_now_only_in_a_column_of_that_type() {
+    let before = system::now();
+    let outcome = run(json!({
+        "schema": {"fields": {"at": "timestamp", "text": "string"}},
+        "rows": [insert(json!(["CURRENT_TIMESTAMP", "CURRENT_TIMESTAMP"]))],
+    }));
+    let values = outcome.batches[0].row(0).values();
+    assert!(matches!(values[0], Value::Timestamp(at) if (before..=system::now()).contains(&at)));
+    assert_eq!(values[1], "CURRENT_TIMESTAMP".into());
+}
+
+#[test]
+fn doubtful_literal_rows_are_sent_with_a_warning() {
+    let rows = [insert(json!([1, 2])), insert(json!({"x": 1})), insert(json!([2.5]))];
+    let outcome = run(one_column("int", json!({"rows": rows, "split.num": 2})));
+    assert_eq!(outcome.rows(), [r#"{"c":1}"#, r#"{"c":null}"#, r#"{"c":2}"#].repeat(2));
+    let expected = [
+        "row 1: 2 values for 1 columns",
+        "row 2: there is no column `x`",
+        "row 3: column `c`: a number's fraction",
+        "each row is sent 2 times",
+    ];
+    assert_eq!(outcome.reports.warnings.len(), expected.len());
+    for (warning, start) in outcome.reports.warnings.iter().zip(expected) {
+        assert!(warning.starts_with(start), "{warning}");
+    }
+}
+
+#[test]
+fn a_fault_blames_its_option() {
+    let rows = json!([insert(json!([1])), insert(json!(["x"]))]);
+    let no_such_day = json!({"date.month.template": [4], "date.day.template": [31]});
+    for (data_type, options, path, message) in [
+        ("int", json!({"rows": rows}), "rows/1/fields/0", "row 2: column `c`: `x` is not"),
+        ("int", json!({"rows": [insert(json!(1))]}), "rows/0/fields", "a list or an object"),
+        ("int", json!({"int.min": 3, "int.max": 2}), "int.min", "above `int.max`"),
+        ("int", json!({"double.min": -1}), "double.min", "from 0"),
+        ("int", json!({"float.max": 1e39}), "float.max", "from 0"),
+        ("int", json!({"float.template": [1, 1e39]}), "float.template/1", "does not fit"),
+        ("int", json!({"int.fake.mode": "template"}), "int.fake.mode", "`int.template`"),
+        ("int", json!({"tables_configs": []}), "schema", "not both"),
+        ("date", no_such_day, "date.day.template", "a day 31"),
+        ("decimal(2, 3)", json!({}), "schema", "above its precision"),
+        ("binary_vector", json!({"binary.vector.dimension": 9}), "schema", "multiple of 8"),
+        ("array<array<int>>", json!({"array.size": 100_000}), "schema", "64 MB"),
+    ] {
+        let fault = refusal(one_column(data_type, options));
+        assert_eq!(fault.option_path.join("/"), path);
+        assert!(fault.message.contains(message), "{fault}");
+    }
+}
+
+#[test]
+fn tables_inherit_nothing_and_need_their_own_names() {
+    let entry = |name| complete(json!({"schema": {"table": name, "fields": {"c": "int"}}}));
+    let outcome = run(json!({"row.num": 9, "tables_configs": [entry("db.a"), entry("db.b")]}));
+    let batches: Vec<_> = outcome.batches.iter().map(|batch| (batch.table, batch.len())).collect();
+    assert_eq!(batches, [(0, 5), (1, 5)]);
+    assert_eq!(outcome.tables[1].catalog.as_deref(), Some("FakeSource"));
+    assert!(matches!(&outcome.reports.warnings[..], [only] if only.starts_with("`row.num`")));
+    let fault = refusal(json!({"tables_configs": [entry("db.a"), entry("db.a")]}));
+    assert_eq!(fault.option_path, ["tables_configs", "1", "schema"]);
+}
+
+fn counting(parallelism: usize, mut options: Json) -> Result<FakeSource, Fault> {
+    options["auto.increment.enabled"] = true.into();
+    options["schema"] =
+        json!({"fields": {"id": "int"}, "primaryKey": {"name": "key", "columnNames": ["id"]}});
+    let mut context = Context::default();
+    context.parallelism = parallelism;
+    context.options = serde_json::value::to_raw_value(&complete(options)).unwrap();
+    FakeSource::new(&context)
+}
+
+/// The keys in the reader's next batches, up to `limit` of them.
+fn keys(
+    reader: &mut dyn Reader,
+    enumerator: &mut dyn Enumerator,
+    subtask: usize,
+    limit: usize,
+) -> Vec<i64> {
+    let mut keys = Vec::new();
+    while keys.len() < limit {
+        match reader.read().unwrap() {
+            Reading::Rows(batch) => keys.extend(batch.rows().flat_map(|row| row.value(0).as_i64())),
+            Reading::NeedsSplit => reader.assign(enumerator.next_split(subtask).unwrap()).unwrap(),
+            Reading::Idle(pause) => std::thread::sleep(pause),
+            Reading::Done => break,
+        }
+    }
+    keys
+}
+
+#[test]
+fn keys_stay_unique_when_resumed_with_another_parallelism() {
+    let source = |readers| counting(readers, json!({"row.num": 3000, "split.num": 2})).unwrap();
+    for readers_after in [1, 2, 5] {
+        let mut enumerator = source(3).into_enumerator(None).unwrap();
+        let (mut seen, mut unfinished) = (Vec::new(), Vec::new());
+        for subtask in 0..3 {
+            let mut reader = source(3).into_reader().unwrap();
+            seen.extend(keys(&mut *reader, &mut *enumerator, subtask, 1000));
+            assert_eq!(seen[subtask * 1000], subtask as i64 * 3000 + 1);
+            unfinished.extend(reader.snapshot(1).unwrap());
+        }
+        let state = enumerator.snapshot(1).unwrap();
+        let mut enumerator = source(readers_after).into_enumerator(Some(state)).unwrap();
+        enumerator.take_back(unfinished).unwrap();
+        for subtask in 0..readers_after {
+            let mut reader = source(readers_after).into_reader().unwrap();
+            seen.extend(keys(&mut *reader, &mut *enumerator, subtask, usize::MAX));
+        }
+        seen.sort_unstable();
+        assert_eq!(seen, Vec::from_iter(1..=9000));
+    }
+}
+
+#[test]
+fn keys_must_fit_their_column_for_all_readers() {
+    let options = json!({"row.num": 5, "auto.increment.start": i32::MAX - 9});
+    assert!(counting(2, options.clone()).is_ok());
+    assert_eq!(counting(3, options).err().unwrap().option_path, ["auto.increment.start"]);
+}
+
+#[test]
+fn a_later_split_waits_without_blocking() {
+    let source = || counting(1, json!({"split.num": 2, "split.read-interval": 3_600_000})).unwrap();
+    let mut enumerator = source().into_enumerator(None).unwrap();
+    let mut reader = source().into_reader().unwrap();
+    assert_eq!(keys(&mut *reader, &mut *enumerator, 0, 1), [1, 2, 3]);
+    reader.assign(enumerator.next_split(0).unwrap()).unwrap();
+    assert!(matches!(reader.read().unwrap(), Reading::Idle(pause) if pause.as_secs() > 60));
+}
+
+#[test]
+fn a_split_of_another_version_is_refused() {
+    let source = || counting(1, json!({})).unwrap();
+    let assignment = source().into_enumerator(None).unwrap().next_split(0).unwrap();
+    let Assignment::Split(mut split) = assignment else { panic!("no split") };
+    split[0] += 1;
+    let fault = source().into_reader().unwrap().assign(Assignment::Split(split)).unwrap_err();
+    assert!(fault.message.contains("another version"));
+}
