@@ -100,19 +100,33 @@ impl Regex {
     /// a limit of 0 there is none, and empty parts at the end are dropped.
     pub fn split<'t>(&self, text: &'t str, limit: usize, parts: &mut Vec<&'t str>) -> Result<()> {
         parts.clear();
-        let (mut matcher, mut start) = (self.spans(text), 0);
-        while parts.len() + 1 != limit && matcher.find()? {
-            let separator = matcher.range();
-            if separator.end > 0 {
-                parts.push(&text[start..separator.start]);
-                start = separator.end;
-            }
+        for part in self.parts(text, limit) {
+            parts.push(part?);
         }
-        parts.push(&text[start..]);
-        while limit == 0 && start > 0 && parts.last() == Some(&"") {
+        while limit == 0 && !text.is_empty() && parts.last() == Some(&"") {
             parts.pop();
         }
         Ok(())
+    }
+
+    /// The parts of [`split`](Self::split) one by one, with the empty ones at the end.
+    pub fn parts<'t>(&self, text: &'t str, limit: usize) -> impl Iterator<Item = Result<&'t str>> {
+        let (mut matcher, mut next, mut count) = (self.spans(text), Some(0), 0);
+        std::iter::from_fn(move || {
+            let start = next.take()?;
+            count += 1;
+            loop {
+                match if count == limit { Ok(false) } else { matcher.find() } {
+                    // An empty separator at the very start makes no empty part.
+                    Ok(true) if matcher.range().end == 0 => {}
+                    Ok(true) => {
+                        next = Some(matcher.range().end);
+                        return Some(Ok(&text[start..matcher.range().start]));
+                    }
+                    last => return Some(last.map(|_| &text[start..])),
+                }
+            }
+        })
     }
 
     /// Appends the text to `out`, with every match replaced.

@@ -38,5 +38,8 @@ pub trait TableTransform: Sized + 'static {
     }
 
     /// Each row must be counted through `out`, or go to `report::reject`.
-    fn process(&mut self, batch: Batch, out: &mut TableOutput) -> Result<()>;
+    fn process(&mut self, batch: Batch, out: &mut TableOutput) -> Result<()> {
+        out.pass(batch);
+        Ok(())
+    }
 }
