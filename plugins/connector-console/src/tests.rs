@@ -8,7 +8,7 @@ fn run(options: &str, inputs: &[Input]) -> Reports {
 }
 
 fn people() -> Input {
-    Input::new("name = string, age = int", &[r#"["Ada", 36]"#, "[null, 7]"]).unwrap()
+    Input::new("name = string, age = int", &[r#"["Al", 36]"#, "[null, 7]"]).unwrap()
 }
 
 #[test]
@@ -20,7 +20,7 @@ fn rows_are_numbered_for_each_table_and_show_their_kind() {
         run("{}", &[people(), gone]).printed,
         "output rowType: name<STRING>, age<INT>\n\
          output rowType: id<BIGINT>\n\
-         subtaskIndex=0  rowIndex=1:  SeaTunnelRow#tableId=test SeaTunnelRow#kind=INSERT : Ada, 36\n\
+         subtaskIndex=0  rowIndex=1:  SeaTunnelRow#tableId=test SeaTunnelRow#kind=INSERT : Al, 36\n\
          subtaskIndex=0  rowIndex=2:  SeaTunnelRow#tableId=test SeaTunnelRow#kind=INSERT : , 7\n\
          subtaskIndex=0  rowIndex=1:  SeaTunnelRow#tableId=db.gone SeaTunnelRow#kind=DELETE : 9\n"
     );
@@ -52,7 +52,7 @@ fn an_open_table_gets_its_heading_from_the_batch() {
     (input.table.open, input.table.fields) = (true, [].into());
     assert_eq!(
         run(r#"{"format": "fields", "log.print.delay.ms": 1}"#, &[input]).printed,
-        "fields : name, age\ntypes : STRING, INT\nrow=1 : Ada, 36\nrow=2 : , 7\n"
+        "fields : name, age\ntypes : STRING, INT\nrow=1 : Al, 36\nrow=2 : , 7\n"
     );
 }
 

@@ -109,9 +109,8 @@ fn random_recipe(
         warnings.push(warning.at(COUNTING));
     }
     if Generator::total_size(&cells) > MAX_ROW_MEGABYTES << 20 {
-        let fault = fault!(
-            "a row would take more than {MAX_ROW_MEGABYTES} MB; lower the lengths, sizes or dimensions"
-        );
+        let fault =
+            fault!("a row would take more than {MAX_ROW_MEGABYTES} MB; lower the lengths or sizes");
         return Err(fault.at("schema"));
     }
     Ok(RowRecipe { kind: RowKind::Insert, cells })
