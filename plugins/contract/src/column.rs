@@ -188,7 +188,10 @@ impl Column {
     pub fn push_null(&mut self) {
         match self.layout {
             Layout::Nothing => {}
-            Layout::Bits => self.data.resize(self.len / 8 + 1, 0),
+            Layout::Bits => {
+                self.data.resize(self.len / 8 + 1, 0);
+                self.data[self.len / 8] &= !(1 << (self.len % 8));
+            }
             Layout::Fixed(width) => self.data.resize(self.data.len() + width, 0),
             Layout::Variable | Layout::List => self.offsets.push(self.offsets[self.len]),
             Layout::Members => self.children.iter_mut().for_each(Self::push_null),

@@ -92,6 +92,9 @@ fn read_nested(
                 read_nested(parts.next().unwrap_or_default(), values, separator + 1, losses)?;
                 note_surplus(parts, losses);
             }
+            column.close_nested();
+            column.merge_equal_keys();
+            return Ok(());
         }
         children => {
             items.try_for_each(|item| read_nested(item, &mut children[0], separator + 1, losses))?

@@ -1,11 +1,11 @@
 //! JSON straight into columns, with no tree in between.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use rtunnel_contract::{Batch, Column, DataType, Field, Result};
+use rtunnel_contract::{Batch, Column, DataType, Field, Result, fault};
 
 use super::scanner::{Scanner, Token};
 use super::write_string;
-use crate::{LossKind, Losses, number, scalar};
+use crate::{LossKind, Losses, number, quote, scalar};
 
 /// Fills a row from an object by name, or from an array by position. Columns that already have
 /// their cell keep it. Returns false for `null` and for empty text, which make no row.
@@ -23,7 +23,7 @@ pub fn read_row(json: &[u8], batch: &mut Batch, losses: &mut Losses) -> Result<b
         Token::Object | Token::Array => {
             read_members(&mut scanner, &token, &fields, batch.columns_mut(), row, losses)?
         }
-        _ => losses.note(LossKind::ScalarAsRow),
+        _ => return Err(fault!("{} is not a JSON object or array; check the format", quote(json))),
     }
     scanner.finish()?;
     Ok(!matches!(token, Token::Null))

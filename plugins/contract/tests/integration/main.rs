@@ -1,0 +1,7 @@
+//! The contract through its public interface. Property tests are seeded, so runs repeat.
+
+mod batches;
+mod columns;
+mod strategies;
+mod times;
+mod wire;
