@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use fancy_regex::{CompileError, Error};
+use fancy_regex::{CompileError, Error, ParseError, RegexBuilder};
 use regex_automata::util::primitives::NonMaxUsize;
 use regex_automata::{Input, meta};
 use rtunnel_contract::{Fault, Result, fault};
@@ -15,11 +15,14 @@ const MAX_STEPS: usize = 5_000_000;
 /// The start or the end of a group.
 pub(crate) type Slot = Option<NonMaxUsize>;
 
+type Lazy = OnceCell<Result<fancy_regex::Regex>>;
+
 pub(crate) struct Engine {
     translation: Translation,
     linear: Option<meta::Regex>,
     /// Where there is a linear program, few texts need this one.
-    backtracking: OnceCell<Result<fancy_regex::Regex>>,
+    backtracking: Lazy,
+    later: Lazy,
 }
 
 #[derive(Clone, Copy)]
@@ -32,7 +35,7 @@ impl Engine {
     pub fn new(translation: Translation) -> Result<Self> {
         let linear = translation.linear.as_deref().map(meta::Regex::new).transpose();
         let linear = linear.map_err(|_| too_large())?;
-        let engine = Self { translation, linear, backtracking: OnceCell::new() };
+        let engine = Self { translation, linear, backtracking: Lazy::new(), later: Lazy::new() };
         if engine.linear.is_none() {
             engine.backtracking()?;
         }
@@ -44,7 +47,7 @@ impl Engine {
         Self::new(Translation {
             exact: anchored(&self.translation.exact),
             linear: self.translation.linear.as_deref().map(anchored),
-            lines: self.translation.lines,
+            ..self.translation
         })
     }
 
@@ -59,17 +62,26 @@ impl Engine {
         };
         match &self.linear {
             Some(linear) if is_plain() => Ok(Program::Linear(linear)),
-            _ => self.backtracking().map(Program::Backtracking),
+            _ => self.backtracking(),
         }
     }
 
-    fn backtracking(&self) -> Result<&fancy_regex::Regex> {
-        let compile = || {
-            let mut builder = fancy_regex::RegexBuilder::new(&self.translation.exact);
-            builder.backtrack_limit(MAX_STEPS).build().map_err(refusal)
-        };
-        self.backtracking.get_or_init(compile).as_ref().map_err(Fault::clone)
+    /// `\G` is wherever a search starts, so after an empty match a pattern with one cannot start
+    /// a character further on. It gets this program, which passes over the start by itself.
+    pub fn after_empty_match(&self) -> Option<Result<Program<'_>>> {
+        let pattern = || format!(r"(?!\G)(?:{})", self.translation.exact);
+        self.translation.continues.then(|| compile(&self.later, pattern))
     }
+
+    fn backtracking(&self) -> Result<Program<'_>> {
+        compile(&self.backtracking, || self.translation.exact.clone())
+    }
+}
+
+fn compile(cell: &Lazy, pattern: impl FnOnce() -> String) -> Result<Program<'_>> {
+    let build =
+        || RegexBuilder::new(&pattern()).backtrack_limit(MAX_STEPS).build().map_err(refusal);
+    cell.get_or_init(build).as_ref().map(Program::Backtracking).map_err(Fault::clone)
 }
 
 impl Program<'_> {
@@ -113,6 +125,9 @@ fn refusal(error: Error) -> Fault {
             }
             other => fault!("it is not supported: {other}"),
         },
+        Error::ParseError(_, ParseError::TargetNotRepeatable) => {
+            fault!("repeating an anchor, a look-around or an empty group is not supported")
+        }
         // The error's position is in the translation, which the user never saw.
         Error::ParseError(_, error) => fault!("it is not supported: {error}"),
         other => fault!("it is not supported: {other}"),

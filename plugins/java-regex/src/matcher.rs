@@ -13,6 +13,8 @@ pub struct Matcher<'r, 't> {
     program: Option<Program<'r>>,
     /// Where the next search starts; past the text's end when there is none.
     next: usize,
+    /// The last match was empty, so the next must start further on.
+    after_empty: bool,
     /// The start and end of each recorded group.
     slots: Vec<Slot>,
 }
@@ -22,7 +24,7 @@ impl<'r, 't> Matcher<'r, 't> {
         let mut slots = regex.spare_slots.take();
         slots.clear();
         slots.resize(2 * (last_group + 1), None);
-        Self { regex, text, program: None, next: 0, slots }
+        Self { regex, text, program: None, next: 0, after_empty: false, slots }
     }
 
     /// Starts at this byte, or at the next character if it lies inside one. Anchors and
@@ -34,26 +36,29 @@ impl<'r, 't> Matcher<'r, 't> {
 
     /// Moves to the next match. A fault means that the search passed its step limit.
     pub fn find(&mut self) -> Result<bool> {
-        if self.next > self.text.len() {
-            return Ok(false);
-        }
         let found = self.search().map_err(|fault| blame(&self.regex.pattern, fault))?;
-        let Range { start, end } = self.range();
-        self.next = match self.text[end..].chars().next() {
-            _ if !found => usize::MAX,
-            _ if start < end => end,
-            following => end + following.map_or(1, char::len_utf8),
-        };
+        self.next = if found { self.range().end } else { usize::MAX };
+        self.after_empty = found && self.range().is_empty();
         Ok(found)
     }
 
     fn search(&mut self) -> Result<bool> {
+        let (engine, mut start) = (&self.regex.anywhere, self.next);
+        self.slots.fill(None);
+        if start > self.text.len() || self.after_empty && start == self.text.len() {
+            return Ok(false);
+        }
+        if self.after_empty {
+            if let Some(program) = engine.after_empty_match() {
+                return program?.search(self.text, start, &mut self.slots);
+            }
+            start = self.text.ceil_char_boundary(start + 1);
+        }
         let program = match self.program {
             Some(program) => program,
-            None => *self.program.insert(self.regex.anywhere.choose(self.text)?),
+            None => *self.program.insert(engine.choose(self.text)?),
         };
-        self.slots.fill(None);
-        program.search(self.text, self.next, &mut self.slots)
+        program.search(self.text, start, &mut self.slots)
     }
 
     /// The bytes of the match just found.

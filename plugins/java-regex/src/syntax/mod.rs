@@ -29,6 +29,8 @@ pub(crate) struct Translation {
     /// For the linear engine, if the pattern allows; right on texts without awkward line ends.
     pub linear: Option<String>,
     pub lines: LineUse,
+    /// Whether the pattern has a `\G`.
+    pub continues: bool,
 }
 
 /// Which line ends the pattern's anchors look at.
@@ -50,6 +52,7 @@ pub(crate) fn translate(pattern: &str, flags: Flags) -> Result<(Translation, Vec
             exact: String::new(),
             linear: Some(String::new()),
             lines: LineUse::None,
+            continues: false,
         },
         groups: Vec::new(),
         outer_modes: Vec::new(),
@@ -152,7 +155,10 @@ impl Translator {
             'A' => self.write(r"\A"),
             'z' => self.write(r"\z"),
             'Z' => self.line_end(false),
-            'G' => self.write_backtracking(r"\G"),
+            'G' => {
+                self.out.continues = true;
+                self.write_backtracking(r"\G");
+            }
             'R' => self.write(r"(?:\r\n|[\n-\r\x{85}\x{2028}\x{2029}])"),
             'b' if self.cursor.eat_text("{g}") => {
                 return Err(fault!(r"the grapheme boundary `\b{{g}}` is not supported"));

@@ -9,7 +9,7 @@ mod tests;
 pub use regex_extract::RegexExtract;
 pub use replace::Replace;
 use rtunnel_multi_table::{NewColumns, TableOutput};
-use rtunnel_sdk::formats::{plain, quote};
+use rtunnel_sdk::formats::{display, quote};
 use rtunnel_sdk::{Batch, Column, DataType, Field, Result, Table, fault};
 pub use split::Split;
 
@@ -53,10 +53,14 @@ fn text<'a>(column: &'a Column, index: usize, buffer: &'a mut Vec<u8>) -> Result
     if column.is_null(index) {
         return Ok(None);
     }
-    if matches!(column.data_type(), DataType::String) {
-        return Ok(Some(column.str(index)));
-    }
-    buffer.clear();
-    plain::write(column, index, buffer);
-    str::from_utf8(buffer).map(Some).map_err(|_| fault!("{} is not UTF-8 text", quote(&buffer)))
+    let bytes = match column.data_type() {
+        DataType::String => return Ok(Some(column.str(index))),
+        DataType::Bytes => column.bytes(index),
+        _ => {
+            buffer.clear();
+            display::write(column, index, buffer);
+            buffer
+        }
+    };
+    str::from_utf8(bytes).map(Some).map_err(|_| fault!("{} is not UTF-8 text", quote(bytes)))
 }
