@@ -157,7 +157,9 @@ impl Translator {
             'Z' => self.line_end(false),
             'G' => {
                 self.out.continues = true;
-                self.write_backtracking(r"\G");
+                // Outside an alternation, fancy-regex gives up at the first place where `\G` fails,
+                // which is wrong inside look-around.
+                self.write_backtracking(r"(?:\G|(?!))");
             }
             'R' => self.write(r"(?:\r\n|[\n-\r\x{85}\x{2028}\x{2029}])"),
             'b' if self.cursor.eat_text("{g}") => {
