@@ -1,0 +1,38 @@
+use rtunnel_sdk::{Result, fault};
+
+use super::definition::Kind::Any;
+use super::definition::{AS_FIRST, Body, Function, Parameters};
+use crate::operators::choice;
+use crate::plan::Node;
+
+pub const A_B: Parameters = &[("a", Any), ("b", Any)];
+const COALESCE: Body = Body::Rewrite("as the first that is not `NULL`", choice::coalesce);
+
+pub const FUNCTIONS: &[Function] = &[
+    Function::with_body("COALESCE", &[("x", Any)], COALESCE)
+        .variadic()
+        .help("The first value that is not null, cast to that type. Later ones are not evaluated."),
+    Function::with_body("IFNULL", A_B, COALESCE).help("`COALESCE(a, b)`."),
+    Function::new("NULLIF", A_B, AS_FIRST, |args, out| {
+        if args[0].data_type() == args[1].data_type() && args[0].value() == args[1].value() {
+            return Ok(());
+        }
+        out.copy(args[0])
+    })
+    .strict_in(1)
+    .help("`a`, or null if `b` has the same type and value."),
+    Function::with_body(
+        "MULTI_IF",
+        &[("condition", Any), ("value", Any), ("more", Any)],
+        Body::Rewrite("as for `CASE`", multi_if),
+    )
+    .variadic()
+    .help("Pairs of a condition and a value, then a fallback: the value of the first true one."),
+];
+
+fn multi_if(arguments: Vec<Node>) -> Result<Node> {
+    if arguments.len().is_multiple_of(2) {
+        return Err(fault!("MULTI_IF needs a last argument for when no condition holds"));
+    }
+    choice::case("MULTI_IF", arguments)
+}

@@ -1,0 +1,354 @@
+use std::rc::Rc;
+
+use rtunnel_sdk::formats::quote;
+use rtunnel_sdk::{DataType, Date, Result, Time, Timestamp, Value, fault, system};
+
+use super::definition::Kind::{Any, Dated, Number, Pattern, Str, Temporal, Timed, Word};
+use super::definition::{
+    AS_FIRST, BIGINT, BOOLEAN, Function, INT, Kind, Parameters, Returns, STRING, TIMESTAMP, one_of,
+};
+use crate::eval::{Args, Cell, Out};
+use crate::plan::Node;
+use crate::values::date_pattern::DatePattern;
+use crate::values::moment::{self, DAY_NAMES, DAY_NANOS, MONTH_NAMES, Moment, SECOND_NANOS};
+use crate::values::types;
+use crate::values::zone::{self, Zone};
+
+const DATED: Parameters = &[("t", Dated)];
+const TIMED: Parameters = &[("t", Timed)];
+const PARSED: Parameters = &[("s", Str), ("pattern", Pattern)];
+
+const ADD_UNITS: &[&str] =
+    &["YEAR", "MONTH", "WEEK", "DAY", "HOUR", "MINUTE", "SECOND", "MILLISECOND"];
+const DIFF_UNITS: &[&str] =
+    &["YEAR", "MONTH", "WEEK", "DAY", "DAYTIME", "HOUR", "MINUTE", "SECOND", "MILLISECOND"];
+const TRUNC_UNITS: &[&str] = &["YEAR", "MONTH", "DAY", "HOUR", "MINUTE", "SECOND"];
+const PARTS: &[&str] = &[
+    "YEAR",
+    "MONTH",
+    "DAY",
+    "HOUR",
+    "MINUTE",
+    "SECOND",
+    "MILLENNIUM",
+    "CENTURY",
+    "DECADE",
+    "ISOYEAR",
+    "QUARTER",
+    "WEEK",
+    "MILLISECOND",
+    "MICROSECONDS",
+    "DOW",
+    "DAYOFWEEK",
+    "ISODOW",
+    "DOY",
+    "DAYOFYEAR",
+    "EPOCH",
+];
+
+/// A function that gives one of the [`PARTS`].
+macro_rules! part {
+    ($name:literal, $parameters:expr, $part:literal, $help:literal) => {
+        Function::new($name, $parameters, INT, |args, out| out.value(part_of(args[0], $part)))
+            .help($help)
+    };
+}
+
+/// An operator, with a function's checks.
+pub const AT_TIME_ZONE: Function = Function::new(
+    "AT_TIME_ZONE",
+    &[("timestamp", Dated), ("zone", Kind::Zone)],
+    Returns::Type(DataType::TimestampTz),
+    at_time_zone,
+);
+
+pub const FUNCTIONS: &[Function] = &[
+    Function::new("CURRENT_TIMESTAMP NOW", &[], TIMESTAMP, |_, out| {
+        out.value(system::local_now()?)
+    })
+    .help("The present, in the machine's zone. The `CURRENT_` names need no parentheses."),
+    Function::new("CURRENT_DATE", &[], Returns::Type(DataType::Date), |_, out| {
+        out.value(system::local_now()?.date())
+    })
+    .help("Its date."),
+    Function::new("CURRENT_TIME", &[], Returns::Type(DataType::Time), |_, out| {
+        out.value(system::local_now()?.time())
+    })
+    .help("Its time of day."),
+    Function::new(
+        "DATEADD TIMESTAMPADD",
+        &[("t", Temporal), ("n", Number), ("unit", Word(ADD_UNITS))],
+        AS_FIRST,
+        add,
+    )
+    .optional(1)
+    .help(
+        "`t` plus `n` of `'YEAR'`, `'MONTH'`, `'WEEK'`, `'DAY'` (the default), `'HOUR'`, \
+         `'MINUTE'`, `'SECOND'` or `'MILLISECOND'`. A day past the month's end becomes its last. \
+         A unit that `t` lacks changes nothing.",
+    ),
+    Function::new(
+        "DATEDIFF",
+        &[("from", Temporal), ("to", Temporal), ("unit", Word(DIFF_UNITS))],
+        BIGINT,
+        difference,
+    )
+    .optional(1)
+    .help(
+        "The whole units between the two: those of `DATEADD`, or `'DAYTIME'` for 24 hours. \
+         `'DAY'` (the default), `'MONTH'` and `'YEAR'` look only at the dates.",
+    ),
+    Function::new(
+        "DATE_TRUNC",
+        &[("t", Dated), ("unit", Word(TRUNC_UNITS))],
+        Returns::Derived("timestamp", |arguments| match arguments[0].data_type {
+            DataType::TimestampTz => Ok(DataType::TimestampTz),
+            _ => Ok(DataType::Timestamp),
+        }),
+        truncate,
+    )
+    .optional(1)
+    .help(
+        "The start of the `'YEAR'`, `'MONTH'`, `'DAY'` (the default), `'HOUR'`, `'MINUTE'` or \
+         `'SECOND'` of `t`.",
+    ),
+    part!("YEAR", DATED, "YEAR", "The year."),
+    part!("QUARTER", DATED, "QUARTER", "From 1 to 4."),
+    part!("MONTH", DATED, "MONTH", "From 1 to 12."),
+    part!("WEEK", DATED, "WEEK", "The ISO week, never of another year: 0 before week 1."),
+    part!("DAY_OF_YEAR", DATED, "DOY", "From 1 to 366."),
+    part!("DAY_OF_MONTH", DATED, "DAY", "From 1 to 31."),
+    part!("DAY_OF_WEEK", DATED, "ISODOW", "From 1 for Monday to 7 for Sunday."),
+    part!("HOUR", TIMED, "HOUR", "From 0 to 23."),
+    part!("MINUTE", TIMED, "MINUTE", "From 0 to 59."),
+    part!("SECOND", TIMED, "SECOND", "From 0 to 59."),
+    Function::new("DAYNAME", DATED, STRING, |args, out| {
+        out.value(part_of(args[0], "ISODOW").map(|day| DAY_NAMES[day as usize - 1]))
+    })
+    .help("Such as `Monday`."),
+    Function::new("MONTHNAME", DATED, STRING, |args, out| {
+        out.value(part_of(args[0], "MONTH").map(|month| MONTH_NAMES[month as usize - 1]))
+    })
+    .help("Such as `January`."),
+    Function::new("EXTRACT", &[("part", Word(PARTS)), ("t", Temporal)], INT, |args, out| {
+        out.value(part_of(args[1], one_of(PARTS, args[0].text())?))
+    })
+    .help(
+        "Written `EXTRACT(part FROM t)`; null if `t` lacks the part. The parts are `MILLENNIUM`, \
+         `CENTURY`, `DECADE`, `YEAR`, `ISOYEAR`, `QUARTER`, `MONTH`, `WEEK`, `DAY`, `HOUR`, \
+         `MINUTE` and `SECOND`; `MILLISECOND` and `MICROSECONDS` within the second; `DOW` or \
+         `DAYOFWEEK` (Sunday is 0) and `ISODOW` (7); `DOY` or `DAYOFYEAR`; and `EPOCH`, the \
+         seconds since 1970 if `t` is in UTC.",
+    ),
+    Function::new("FORMATDATETIME", &[("t", Temporal), ("pattern", Pattern)], STRING, format)
+        .help("`t` written in the pattern."),
+    Function::new(
+        "TO_CHAR",
+        &[("x", Any), ("pattern", Str)],
+        Returns::Derived("string", check_to_char),
+        |args, out| match types::is_temporal(args[0].data_type()) {
+            true => format(args, out),
+            false => out.text(&args[0].shown()),
+        },
+    )
+    .optional(1)
+    .help("The text of `x`. Dates and times need the pattern, and other values do not use it."),
+    Function::new(
+        "PARSEDATETIME TO_DATE",
+        PARSED,
+        Returns::Derived("by the pattern", parsed_type),
+        parse,
+    )
+    .help(
+        "`s` read by a literal pattern: as a date if that holds `yy`, a time if it holds `mm`, \
+             and a timestamp if it holds both.",
+    ),
+    Function::new("IS_DATE", PARSED, BOOLEAN, is_date)
+        .strict_in(0)
+        .help("Whether `PARSEDATETIME` would succeed, as it does for a null `s`."),
+    Function::new(
+        "FROM_UNIXTIME",
+        &[("seconds", Number), ("pattern", Pattern), ("zone", Kind::Zone)],
+        STRING,
+        from_unix_time,
+    )
+    .optional(1)
+    .help("That many seconds after 1970 began in UTC, as shown in the zone (the machine's)."),
+];
+
+fn unit(args: &Args, position: usize, units: &[&'static str]) -> Result<&'static str> {
+    one_of(units, args.text_or(position, "DAY"))
+}
+
+/// The length of a unit other than a month or year.
+fn nanos_in(unit: &str) -> i128 {
+    match unit {
+        "WEEK" => 7 * DAY_NANOS,
+        "DAY" | "DAYTIME" => DAY_NANOS,
+        "HOUR" => 3600 * SECOND_NANOS,
+        "MINUTE" => 60 * SECOND_NANOS,
+        "SECOND" => SECOND_NANOS,
+        _ => SECOND_NANOS / 1000,
+    }
+}
+
+fn months_in(unit: &str) -> i64 {
+    if unit == "YEAR" { 12 } else { 1 }
+}
+
+fn add(args: &Args, out: &mut Out) -> Result<()> {
+    let (start, amount) = (Moment::of(args[0]), args[1].count());
+    out.value(match unit(args, 2, ADD_UNITS)? {
+        unit @ ("YEAR" | "MONTH") => {
+            let date = start.date.map(|date| moment::add_months(date, amount * months_in(unit)));
+            Moment { date: date.transpose()?, ..start }
+        }
+        unit if start.time.is_none() && nanos_in(unit) < DAY_NANOS => start,
+        unit => start.with_wall_nanos(start.wall_nanos() + i128::from(amount) * nanos_in(unit))?,
+    })
+}
+
+fn difference(args: &Args, out: &mut Out) -> Result<()> {
+    let (from, to) = (Moment::of(args[0]), Moment::of(args[1]));
+    if from.date.is_some() != to.date.is_some() {
+        return Err(fault!("a time of day has no distance to a date or timestamp"));
+    }
+    let dates = from.date.zip(to.date);
+    out.value(match unit(args, 2, DIFF_UNITS)? {
+        "DAY" => dates.map(|(from, to)| i64::from(to.days() - from.days())),
+        unit @ ("YEAR" | "MONTH") => {
+            // With the day as a fraction of the month, dividing drops a month that is incomplete.
+            let place = |date: Date| moment::month_number(date) * 32 + i64::from(date.parts().2);
+            dates.map(|(from, to)| (place(to) - place(from)) / 32 / months_in(unit))
+        }
+        unit => {
+            let elapsed = match from.offset.and(to.offset) {
+                Some(_) => to.instant() - from.instant(),
+                None => to.wall_nanos() - from.wall_nanos(),
+            };
+            Some((elapsed / nanos_in(unit)) as i64)
+        }
+    })
+}
+
+fn truncate(args: &Args, out: &mut Out) -> Result<()> {
+    let mut start = Moment::of(args[0]);
+    let mut unit = unit(args, 1, TRUNC_UNITS)?;
+    if let (Some((year, month, _)), "YEAR" | "MONTH") = (start.date.map(Date::parts), unit) {
+        start.date = Date::new(year, if unit == "YEAR" { 1 } else { month }, 1);
+        unit = "DAY";
+    }
+    start.time.get_or_insert(Time::MIDNIGHT);
+    let nanos = start.wall_nanos();
+    out.value(start.with_wall_nanos(nanos - nanos.rem_euclid(nanos_in(unit)))?)
+}
+
+/// `part` is one of the [`PARTS`]. None if the value lacks it.
+fn part_of(cell: Cell, part: &str) -> Option<i64> {
+    let moment = Moment::of(cell);
+    let Moment { date, time, .. } = moment;
+    let small = match part {
+        "EPOCH" => return date.map(|_| moment.instant().div_euclid(SECOND_NANOS) as i64),
+        "ISOYEAR" => return date.map(moment::iso_year),
+        "MILLENNIUM" => date?.parts().0.div_ceil(1000),
+        "CENTURY" => date?.parts().0.div_ceil(100),
+        "DECADE" => date?.parts().0 / 10,
+        "YEAR" => date?.parts().0,
+        "QUARTER" => date?.parts().1.div_ceil(3),
+        "MONTH" => date?.parts().1,
+        "WEEK" => moment::week_of_year(date?),
+        "DAY" => date?.parts().2,
+        "DOW" | "DAYOFWEEK" => moment::day_of_week(date?) % 7,
+        "ISODOW" => moment::day_of_week(date?),
+        "DOY" | "DAYOFYEAR" => moment::day_of_year(date?),
+        "HOUR" => time?.parts().0,
+        "MINUTE" => time?.parts().1,
+        "SECOND" => time?.parts().2,
+        "MILLISECOND" => time?.parts().3 / 1_000_000,
+        _ => time?.parts().3 / 1000,
+    };
+    Some(small.into())
+}
+
+/// The second argument, compiled.
+fn pattern(args: &Args) -> Result<Rc<DatePattern>> {
+    args.compiled([args[1].text(), ""], || DatePattern::java(args[1].text()))
+}
+
+fn format(args: &Args, out: &mut Out) -> Result<()> {
+    if args[1].is_null() {
+        return Ok(());
+    }
+    out.build(|text| pattern(args)?.format(Moment::of(args[0]), text))
+}
+
+fn check_to_char(arguments: &[Node]) -> Result<DataType> {
+    if types::is_temporal(&arguments[0].data_type) {
+        let missing = || fault!("a date or time needs a pattern, such as 'yyyy-MM-dd'");
+        let pattern = arguments.get(1).ok_or_else(missing)?;
+        Pattern.check(pattern).map_err(|fault| fault.at_offset(pattern.offset))?;
+    }
+    Ok(DataType::String)
+}
+
+fn type_of_pattern(pattern: &str) -> Result<DataType> {
+    match (pattern.contains("yy"), pattern.contains("mm")) {
+        (true, true) => Ok(DataType::Timestamp),
+        (true, false) => Ok(DataType::Date),
+        (false, true) => Ok(DataType::Time),
+        (false, false) => Err(fault!("the pattern {} has neither yy nor mm", quote(pattern))),
+    }
+}
+
+fn parsed_type(arguments: &[Node]) -> Result<DataType> {
+    let literal = arguments[1].constant();
+    let literal =
+        literal.ok_or_else(|| fault!("the pattern sets the type, so it must be a literal"));
+    (literal.and_then(|pattern| type_of_pattern(pattern.text())))
+        .map_err(|fault| fault.at_offset(arguments[1].offset))
+}
+
+/// None if the text does not fit.
+fn read(args: &Args, data_type: &DataType) -> Result<Option<Value<'static>>> {
+    let Moment { date, time, .. } = pattern(args)?.parse(args[0].text()).unwrap_or_default();
+    Ok(match data_type {
+        DataType::Date => date.map(Value::from),
+        DataType::Time => time.map(Value::from),
+        _ => date.zip(time).map(|(date, time)| Timestamp::new(date, time).into()),
+    })
+}
+
+fn parse(args: &Args, out: &mut Out) -> Result<()> {
+    let data_type = out.column.data_type();
+    let Some(value) = read(args, data_type)? else {
+        let (text, pattern) = (quote(args[0].text()), quote(args[1].text()));
+        return Err(fault!("{text} is not a {data_type} in the pattern {pattern}"));
+    };
+    out.value(value)
+}
+
+fn is_date(args: &Args, out: &mut Out) -> Result<()> {
+    if args.iter().any(|argument| argument.is_null()) {
+        return out.boolean(true);
+    }
+    let Ok(data_type) = type_of_pattern(args[1].text()) else { return out.boolean(false) };
+    out.boolean(read(args, &data_type)?.is_some())
+}
+
+fn from_unix_time(args: &Args, out: &mut Out) -> Result<()> {
+    let utc = Timestamp::from_seconds(args[0].count(), 0).ok_or_else(|| {
+        fault!("{} seconds is outside the years 0 to 9999; are they milliseconds?", args[0].shown())
+    })?;
+    let zone = args.optional(2).map_or(Ok(Zone::Local), |name| Zone::parse(name.text()))?;
+    out.build(|text| pattern(args)?.format(zone.wall_clock(utc)?.into(), text))
+}
+
+fn at_time_zone(args: &Args, out: &mut Out) -> Result<()> {
+    let utc = match args[0].value() {
+        Value::TimestampTz(zoned) => zone::shift(zoned.local(), -zoned.offset())?,
+        Value::Timestamp(local) => Zone::Local.to_utc(local)?,
+        Value::Date(date) => Zone::Local.to_utc(Timestamp::new(date, Time::MIDNIGHT))?,
+        _ => return Ok(()),
+    };
+    out.value(Zone::parse(args[1].text())?.wall_clock(utc)?)
+}

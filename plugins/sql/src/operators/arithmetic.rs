@@ -1,0 +1,100 @@
+//! `+ - * / %`, and the minus sign.
+
+use bigdecimal::{BigDecimal, Zero};
+use rtunnel_sdk::{DataType, Fault, Result, fault};
+
+use crate::plan::Node;
+use crate::syntax::Arithmetic;
+use crate::values::{decimal, types};
+
+pub fn binary(operator: Arithmetic, operands: Vec<Node>) -> Result<Node> {
+    operands.iter().try_for_each(|operand| require_number(operand, &operator))?;
+    let wider = types::common(&operands[0].data_type, &operands[1].data_type);
+    Ok(match wider.unwrap_or(DataType::Null) {
+        DataType::BigInt => Node::call(operands, DataType::BigInt, move |args, out| {
+            out.integer(integers(operator, args[0].integer(), args[1].integer())?)
+        }),
+        DataType::Float | DataType::Double => {
+            Node::call(operands, DataType::Double, move |args, out| {
+                out.double(doubles(operator, args[0].double(), args[1].double()))
+            })
+        }
+        result @ DataType::Decimal { scale, .. } => {
+            Node::call(operands, result, move |args, out| {
+                let (left, right) = (decimal::read(args[0])?, decimal::read(args[1])?);
+                out.value(decimal::value(&decimals(operator, left, right, scale)?))
+            })
+        }
+        _ => Node::call(operands, DataType::Int, move |args, out| {
+            out.integer((integers(operator, args[0].integer(), args[1].integer())? as i32).into())
+        }),
+    })
+}
+
+pub fn negate(operand: Node) -> Result<Node> {
+    require_number(&operand, &Arithmetic::Subtract)?;
+    Ok(match operand.data_type.clone() {
+        float @ (DataType::Float | DataType::Double) => {
+            Node::call(vec![operand], float, |args, out| out.double(-args[0].double()))
+        }
+        _ => {
+            let zero = Node::literal(&0.into(), DataType::Int)?;
+            binary(Arithmetic::Subtract, vec![zero, operand])?
+        }
+    })
+}
+
+fn require_number(operand: &Node, operator: &Arithmetic) -> Result<()> {
+    match &operand.data_type {
+        DataType::Null => Ok(()),
+        number if types::is_number(number) => Ok(()),
+        other => Err(fault!("`{operator}` needs numbers, not {other}; convert it with CAST")
+            .at_offset(operand.offset)),
+    }
+}
+
+#[cold]
+pub fn division_by_zero() -> Fault {
+    fault!("division by zero; NULLIF(divisor, 0) would give null instead")
+}
+
+#[inline]
+fn integers(operator: Arithmetic, left: i64, right: i64) -> Result<i64> {
+    Ok(match operator {
+        Arithmetic::Add => left.wrapping_add(right),
+        Arithmetic::Subtract => left.wrapping_sub(right),
+        Arithmetic::Multiply => left.wrapping_mul(right),
+        _ if right == 0 => return Err(division_by_zero()),
+        Arithmetic::Divide => left.wrapping_div(right),
+        Arithmetic::Remainder => left.wrapping_rem(right),
+    })
+}
+
+#[inline]
+fn doubles(operator: Arithmetic, left: f64, right: f64) -> f64 {
+    match operator {
+        Arithmetic::Add => left + right,
+        Arithmetic::Subtract => left - right,
+        Arithmetic::Multiply => left * right,
+        Arithmetic::Divide => left / right,
+        Arithmetic::Remainder => left % right,
+    }
+}
+
+fn decimals(
+    operator: Arithmetic,
+    left: BigDecimal,
+    right: BigDecimal,
+    scale: u32,
+) -> Result<BigDecimal> {
+    let (left_scale, right_scale) = (left.fractional_digit_count(), right.fractional_digit_count());
+    // The library takes short cuts for 0 and 1 that lose the scale, so it is always set here.
+    Ok(match operator {
+        Arithmetic::Add => (left + right).with_scale(left_scale.max(right_scale)),
+        Arithmetic::Subtract => (left - right).with_scale(left_scale.max(right_scale)),
+        Arithmetic::Multiply => (left * right).with_scale(left_scale + right_scale),
+        _ if right.is_zero() => return Err(division_by_zero()),
+        Arithmetic::Divide => decimal::divide_away_from_zero(&left, &right, scale)?,
+        Arithmetic::Remainder => left % right,
+    })
+}

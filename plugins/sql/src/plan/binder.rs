@@ -1,0 +1,126 @@
+//! Resolves the names in an expression, and has each operator and function check its types.
+
+use std::collections::BTreeSet;
+
+use rtunnel_sdk::{DataType, Fault, Field, Result, Value, fault};
+
+use super::Node;
+use crate::functions;
+use crate::operators::{access, arithmetic, cast, choice, compare, like};
+use crate::syntax::{Expr, Form};
+
+pub type Warnings = Vec<Fault>;
+
+pub struct Binder<'a> {
+    /// Of two with one name, the first counts.
+    fields: &'a [Field],
+    /// The name after `FROM`, which may qualify a column.
+    table: &'a str,
+    used: BTreeSet<usize>,
+    warnings: &'a mut Warnings,
+}
+
+impl<'a> Binder<'a> {
+    pub fn new(fields: &'a [Field], table: &'a str, warnings: &'a mut Warnings) -> Self {
+        Self { fields, table, used: BTreeSet::new(), warnings }
+    }
+
+    /// The positions of the columns that were referred to.
+    pub fn used(&self) -> impl Iterator<Item = usize> {
+        self.used.iter().copied()
+    }
+
+    pub fn bind(&mut self, expr: &Expr) -> Result<Node> {
+        let mut operands = Vec::with_capacity(expr.operands.len());
+        if !self.is_qualified_column(expr) {
+            for operand in &expr.operands {
+                operands.push(self.bind(operand)?);
+            }
+        }
+        match self.combine(&expr.form, operands) {
+            Ok(node) => Ok(Node { offset: expr.offset, ..node }),
+            Err(fault) if fault.offset.is_some() => Err(fault),
+            Err(fault) => Err(fault.at_offset(expr.offset)),
+        }
+    }
+
+    /// Whether this is `table.column`.
+    fn is_qualified_column(&self, expr: &Expr) -> bool {
+        let (Form::Member(_), [Expr { form: Form::Column(name), .. }]) =
+            (&expr.form, &expr.operands[..])
+        else {
+            return false;
+        };
+        name == self.table && self.fields.iter().all(|field| field.name != *name)
+    }
+
+    /// Kept out of the recursion, whose frames must stay small.
+    #[inline(never)]
+    fn combine(&mut self, form: &Form, mut operands: Vec<Node>) -> Result<Node> {
+        match form {
+            Form::Column(name) => self.column(name),
+            Form::Member(name) if operands.is_empty() => self.column(name),
+            Form::Member(name) => access::member(operands.remove(0), name),
+            Form::Null => Node::literal(&Value::Null, DataType::Null),
+            Form::Boolean(value) => Node::literal(&Value::Boolean(*value), DataType::Boolean),
+            Form::Number(digits) => number(digits),
+            Form::Text(text) => Node::literal(&text.as_str().into(), DataType::String),
+            Form::Typed(to) => cast::typed_literal(&operands[0], to),
+            Form::Call(name) => functions::call(name, operands),
+            Form::Cast { to, lenient } => cast::explicit(operands.remove(0), to, *lenient),
+            Form::Parentheses => Ok(operands.remove(0)),
+            Form::Negate => arithmetic::negate(operands.remove(0)),
+            Form::Arithmetic(operator) => arithmetic::binary(*operator, operands),
+            Form::Concat => functions::call("CONCAT", operands),
+            Form::Not => choice::not(operands.remove(0)),
+            Form::And => choice::logic("AND", false, operands),
+            Form::Or => choice::logic("OR", true, operands),
+            Form::Compare(operator) => compare::binary(*operator, operands, self.warnings),
+            Form::IsNull { negated } => Ok(compare::is_null(operands, *negated)),
+            Form::In { negated } => compare::in_list(operands, *negated, self.warnings),
+            Form::Between { negated } => compare::between(operands, *negated),
+            Form::Like { negated, ignore_case } => like::like(operands, *negated, *ignore_case),
+            Form::AtTimeZone => functions::AT_TIME_ZONE.bind("AT TIME ZONE", operands),
+            Form::Case { has_subject: false } => choice::case("WHEN", operands),
+            Form::Case { has_subject: true } => choice::case_of(operands, self.warnings),
+        }
+    }
+
+    fn column(&mut self, name: &str) -> Result<Node> {
+        let Some(position) = self.fields.iter().position(|field| field.name == name) else {
+            let names: Vec<&str> = self.fields.iter().map(|field| field.name.as_str()).collect();
+            return Err(match suggestion(name, &names) {
+                Some(nearest) => fault!("unknown column `{name}`; did you mean `{nearest}`?"),
+                None => fault!("unknown column `{name}`; the input has {}", names.join(", ")),
+            });
+        };
+        self.used.insert(position);
+        Ok(Node::column(position, &self.fields[position], 0))
+    }
+}
+
+fn number(digits: &str) -> Result<Node> {
+    if let Ok(whole) = digits.parse::<i32>() {
+        return Node::literal(&whole.into(), DataType::Int);
+    }
+    if let Ok(whole) = digits.parse::<i64>() {
+        return Node::literal(&whole.into(), DataType::BigInt);
+    }
+    match digits.parse::<f64>() {
+        Ok(number) if number.is_finite() && digits.contains(['.', 'e', 'E']) => {
+            Node::literal(&number.into(), DataType::Double)
+        }
+        _ => {
+            Err(fault!("the number {digits} is too large; put it in quotes and CAST it to DECIMAL"))
+        }
+    }
+}
+
+/// The nearest of the names, if it is near enough to be what was meant.
+pub fn suggestion<'n>(name: &str, names: &[&'n str]) -> Option<&'n str> {
+    let name = name.to_lowercase();
+    let distances =
+        names.iter().map(|&near| (strsim::osa_distance(&name, &near.to_lowercase()), near));
+    let (distance, nearest) = distances.min_by_key(|(distance, _)| *distance)?;
+    (distance <= name.chars().count().div_ceil(3)).then_some(nearest)
+}

@@ -1,0 +1,120 @@
+//! Fits a parsed query to the columns of a table.
+
+mod binder;
+mod node;
+
+use std::sync::Arc;
+
+use rtunnel_sdk::{DataType, Fault, Field, Result, fault};
+
+use crate::syntax::{Item, LateralView, Query};
+use binder::Binder;
+pub(crate) use binder::{Warnings, suggestion};
+pub(crate) use node::{Call, Node, Operation};
+
+/// A query with its names and types resolved, ready to [`run`](Self::run).
+pub struct QueryPlan {
+    pub(crate) filter: Option<Node>,
+    /// The select list, with the name of each column.
+    pub(crate) items: Vec<(String, Node)>,
+    pub(crate) views: Vec<View>,
+    fields: Arc<[Field]>,
+    warnings: Warnings,
+}
+
+/// A planned lateral view.
+pub(crate) struct View {
+    /// Sees the output so far, followed by the input's columns.
+    pub array: Node,
+    /// The input columns that it reads.
+    pub inputs: Vec<usize>,
+    /// The output column that takes the items: an existing one, or the next.
+    pub target: usize,
+    pub item: Field,
+    pub outer: bool,
+}
+
+impl Query {
+    pub fn plan(&self, input: &[Field]) -> Result<QueryPlan> {
+        let mut warnings = Warnings::new();
+        let mut binder = Binder::new(input, &self.table, &mut warnings);
+        let (mut items, mut fields) = (Vec::new(), Vec::<Field>::new());
+        for item in &self.items {
+            match item {
+                Item::AllColumns { offset } => {
+                    items.extend(input.iter().enumerate().map(|(position, field)| {
+                        (field.name.clone(), Node::column(position, field, *offset))
+                    }))
+                }
+                Item::Named { name, value } => items.push((name.clone(), binder.bind(value)?)),
+            }
+        }
+        let filter = self.filter.as_ref().map(|test| binder.bind(test)?.condition("WHERE"));
+        let filter = filter.transpose()?;
+        for (name, node) in &items {
+            if fields.iter().any(|field| field.name == *name) {
+                let twice =
+                    fault!("the query gives two columns named `{name}`; rename one with AS");
+                warnings.push(twice.at_offset(node.offset));
+            }
+            let mut field = match node.operation {
+                Operation::Column(position) => input[position].clone(),
+                _ => Field::new("", node.data_type.clone()),
+            };
+            field.name.clone_from(name);
+            fields.push(field);
+        }
+        let views =
+            self.views.iter().map(|view| self.view(view, input, &mut fields, &mut warnings));
+        let views = views.collect::<Result<_>>()?;
+        Ok(QueryPlan { filter, items, views, fields: fields.into(), warnings })
+    }
+
+    fn view(
+        &self,
+        view: &LateralView,
+        input: &[Field],
+        output: &mut Vec<Field>,
+        warnings: &mut Warnings,
+    ) -> Result<View> {
+        let scope = [output, input].concat();
+        let mut binder = Binder::new(&scope, &self.table, warnings);
+        let array = binder.bind(&view.array)?;
+        let inputs = binder.used().filter_map(|column| column.checked_sub(output.len())).collect();
+        let item_type = match &array.data_type {
+            DataType::Array(item) => (**item).clone(),
+            DataType::FloatVector => DataType::Float,
+            other => {
+                return Err(fault!("EXPLODE needs an array, not {other}; SPLIT makes one of text")
+                    .at_offset(array.offset));
+            }
+        };
+        let item = Field::new(&view.alias, item_type);
+        let target = output.iter().position(|field| field.name == item.name);
+        let target = target.unwrap_or(output.len());
+        output.resize(output.len().max(target + 1), item.clone());
+        output[target] = item.clone();
+        Ok(View { array, inputs, target, item, outer: view.outer })
+    }
+}
+
+impl QueryPlan {
+    /// The columns of the output.
+    pub fn fields(&self) -> &Arc<[Field]> {
+        &self.fields
+    }
+
+    /// What is allowed but probably a mistake, each pointing into the query.
+    pub fn warnings(&self) -> &[Fault] {
+        &self.warnings
+    }
+
+    /// The input column whose values an output column holds unchanged, if any.
+    pub fn source_of(&self, output_column: usize) -> Option<usize> {
+        let is_exploded = self.views.iter().any(|view| view.target == output_column);
+        match self.items.get(output_column)?.1.operation {
+            Operation::Column(source) if !is_exploded => Some(source),
+            _ => None,
+        }
+    }
+}

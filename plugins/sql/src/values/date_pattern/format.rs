@@ -1,0 +1,76 @@
+use rtunnel_sdk::formats::quote;
+use rtunnel_sdk::{Result, fault};
+
+use super::{DatePattern, Part, Piece};
+use crate::eval::Text;
+use crate::values::moment::{Moment, day_of_week, day_of_year};
+
+impl DatePattern {
+    pub fn format(&self, moment: Moment, out: &mut Text) -> Result<()> {
+        for section in &self.sections {
+            let start = out.0.len();
+            if section.pieces.iter().try_for_each(|piece| piece.write(moment, out)).is_none() {
+                if !section.optional {
+                    return Err(fault!(
+                        "the pattern {} asks for a date, time or offset that the value lacks",
+                        quote(&self.source)
+                    ));
+                }
+                out.0.truncate(start);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Piece {
+    /// None if the moment lacks the part.
+    fn write(self, moment: Moment, out: &mut Text) -> Option<()> {
+        match self {
+            Self::Literal(character) => out.push(character),
+            Self::Number(part, width) => write_padded(part.of(moment)?, width, out),
+            Self::Fraction(digits) => {
+                write_padded(moment.time?.parts().3 / 10_u32.pow(9 - digits), digits as usize, out)
+            }
+            Self::Name { part, whole } => {
+                out.push_str(part.names(whole).nth(part.of(moment)? as usize - 1)?)
+            }
+            Self::Offset { z_for_zero: true, .. } if moment.offset? == 0 => out.push('Z'),
+            Self::Offset { colon, always_minutes, .. } => {
+                let minutes = moment.offset?.unsigned_abs() / 60;
+                out.push(if moment.offset? < 0 { '-' } else { '+' });
+                write_padded(minutes / 60, 2, out);
+                if always_minutes || minutes % 60 != 0 {
+                    out.push_str(if colon { ":" } else { "" });
+                    write_padded(minutes % 60, 2, out);
+                }
+            }
+        }
+        Some(())
+    }
+}
+
+impl Part {
+    pub(super) fn of(self, moment: Moment) -> Option<u32> {
+        let Moment { date, time, .. } = moment;
+        Some(match self {
+            Self::Year => date?.parts().0,
+            Self::YearOfCentury => date?.parts().0 % 100,
+            Self::Quarter => date?.parts().1.div_ceil(3),
+            Self::Month => date?.parts().1,
+            Self::Day => date?.parts().2,
+            Self::DayOfYear => day_of_year(date?),
+            Self::Weekday => day_of_week(date?),
+            Self::Hour => time?.parts().0,
+            Self::ClockHour => (time?.parts().0 + 11) % 12 + 1,
+            Self::HalfOfDay => time?.parts().0 / 12 + 1,
+            Self::Minute => time?.parts().1,
+            Self::Second => time?.parts().2,
+        })
+    }
+}
+
+fn write_padded(number: u32, width: usize, out: &mut Text) {
+    let digits = width.max(number.checked_ilog10().unwrap_or(0) as usize + 1) as u32;
+    out.0.extend((0..digits).rev().map(|place| b'0' + (number / 10_u32.pow(place) % 10) as u8));
+}

@@ -1,0 +1,73 @@
+//! The `Sql` transform. The language is in `rtunnel-sql`; this crate gives it options and tables.
+
+#[cfg(test)]
+mod tests;
+
+use rtunnel_multi_table::{MultiTable, TableOutput, TableTransform, derive_table};
+use rtunnel_sdk::{Batch, Fault, Field, OptionSpec, PluginSpec, Result, Table, report};
+use rtunnel_sql::{Query, QueryPlan};
+use serde::Deserialize;
+
+#[derive(Deserialize)]
+struct Options {
+    query: String,
+}
+
+struct Sql {
+    plan: QueryPlan,
+}
+
+impl TableTransform for Sql {
+    type Options = Options;
+
+    fn describe() -> PluginSpec {
+        PluginSpec::new("Sql", "Computes, filters and explodes rows with a SQL query.").options([
+            OptionSpec::string(
+                "query",
+                "`SELECT items FROM dual [LATERAL VIEW ...] [WHERE condition]`, applied to each row \
+                 alone.",
+            )
+            .required(),
+            OptionSpec::choice("engine", &["ZETA"], "The SQL dialect; there is only one.")
+                .default("ZETA"),
+        ])
+    }
+
+    fn new(options: Options, input: &Table) -> Result<(Self, Table)> {
+        let at_query = |fault: Fault| fault.at("query");
+        let plan = Query::parse(&options.query).and_then(|query| query.plan(&input.fields));
+        let plan = plan.map_err(at_query)?;
+        plan.warnings().iter().cloned().map(at_query).try_for_each(report::warn)?;
+        let output = output_table(&plan, input)?;
+        Ok((Self { plan }, output))
+    }
+
+    fn process(&mut self, batch: Batch, out: &mut TableOutput) -> Result<()> {
+        let outcome = self.plan.run(&batch)?;
+        for failure in outcome.failures {
+            report::reject(batch.row(failure.row), &failure.reason)?;
+        }
+        outcome.batches.into_iter().for_each(|batch| out.emit(batch));
+        out.accepted(outcome.accepted);
+        out.filtered(outcome.filtered);
+        Ok(())
+    }
+}
+
+/// A key follows its columns through renames, and, as in SeaTunnel, stays on a computed column
+/// that takes the name of one.
+fn output_table(plan: &QueryPlan, input: &Table) -> Result<Table> {
+    let mut columns: Vec<(Field, Option<usize>)> = Vec::new();
+    for (position, field) in plan.fields().iter().enumerate() {
+        // A query may repeat a name, which then means the first column that has it.
+        if columns.iter().all(|(earlier, _)| earlier.name != field.name) {
+            let source = plan.source_of(position).or_else(|| input.position(&field.name));
+            columns.push((field.clone(), source));
+        }
+    }
+    let mut table = derive_table(input, columns)?;
+    table.fields = plan.fields().clone();
+    Ok(table)
+}
+
+rtunnel_sdk::export_plugins!(transform MultiTable<Sql>);
