@@ -2,6 +2,7 @@
 //!
 //! [`Query::parse`] reads the text, [`Query::plan`] fits it to a table's columns, and
 //! [`QueryPlan::run`] applies it to a batch. Faults of the first two point into the text.
+//! An [`Expression`] goes through the same steps alone. Both are in one [`Dialect`] or the other.
 //!
 //! - `syntax`: from text to a small tree, by way of `sqlparser`.
 //! - `plan`: resolves names and types, and picks a kernel for each operation.
@@ -16,7 +17,18 @@ mod plan;
 mod syntax;
 mod values;
 
-pub use eval::{Failure, Outcome};
+pub use eval::{Evaluated, Failure, Outcome};
 pub use functions::reference_page;
-pub use plan::QueryPlan;
-pub use syntax::Query;
+pub use plan::{ExpressionPlan, QueryPlan};
+pub use syntax::{Expression, Query};
+
+/// Whose rules a text follows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    /// SeaTunnel's `Sql` transform: names respect case, null makes a test false, and values of
+    /// different types are unequal.
+    SeaTunnel,
+    /// DataFusion, which ArkFlow uses: unquoted names fold to lower case, logic has three values,
+    /// and strings convert to what they are compared with. Casts and functions are its own too.
+    DataFusion,
+}

@@ -5,7 +5,7 @@ mod tests;
 
 use rtunnel_multi_table::{MultiTable, TableOutput, TableTransform, derive_table};
 use rtunnel_sdk::{Batch, Fault, Field, OptionSpec, PluginSpec, Result, Table, report};
-use rtunnel_sql::{Query, QueryPlan};
+use rtunnel_sql::{Dialect, Query, QueryPlan};
 use serde::Deserialize;
 
 #[derive(Deserialize)]
@@ -35,7 +35,8 @@ impl TableTransform for Sql {
 
     fn new(options: Options, input: &Table) -> Result<(Self, Table)> {
         let at_query = |fault: Fault| fault.at("query");
-        let plan = Query::parse(&options.query).and_then(|query| query.plan(&input.fields));
+        let plan = Query::parse(&options.query, Dialect::SeaTunnel)
+            .and_then(|query| query.plan(&input.fields));
         let plan = plan.map_err(at_query)?;
         plan.warnings().iter().cloned().map(at_query).try_for_each(report::warn)?;
         let output = output_table(&plan, input)?;

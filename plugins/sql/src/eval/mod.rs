@@ -9,12 +9,43 @@ mod query;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use rtunnel_sdk::{Column, DataType};
+use rtunnel_sdk::{Batch, Column, DataType};
 
 use crate::operators::Comparator;
-use crate::plan::{Call, Node, Operation};
+use crate::plan::{Call, ExpressionPlan, Node, Operation};
 pub(crate) use kernel::{Args, Cell, Memo, Out, Text};
-pub use query::{Failure, Outcome};
+pub use query::Outcome;
+
+/// A row on which some value could not be worked out.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Failure {
+    /// Its position in the input batch.
+    pub row: usize,
+    pub reason: String,
+}
+
+/// What an expression gave for a batch.
+#[derive(Debug)]
+pub struct Evaluated {
+    /// A cell for each row. Those of the failed rows mean nothing.
+    pub column: Column,
+    /// In the order of the rows.
+    pub failures: Vec<Failure>,
+}
+
+impl ExpressionPlan {
+    /// The batch must have the columns that the expression was planned for.
+    pub fn run(&self, input: &Batch) -> Evaluated {
+        let mut evaluator = Evaluator::new(input.columns());
+        let rows: Vec<usize> = (0..input.len()).collect();
+        let column = evaluator.evaluate(&self.root, &rows).into_column(rows.len());
+        Evaluated { column, failures: list_failures(evaluator.failures) }
+    }
+}
+
+fn list_failures(reasons: BTreeMap<usize, String>) -> Vec<Failure> {
+    reasons.into_iter().map(|(row, reason)| Failure { row, reason }).collect()
+}
 
 /// An expression's value for each of the rows that were asked for.
 struct Values<'a> {

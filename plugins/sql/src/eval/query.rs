@@ -6,20 +6,12 @@ use std::sync::Arc;
 
 use rtunnel_sdk::{Batch, Column, DataType, Result};
 
-use super::{Cell, Evaluator};
+use super::{Cell, Evaluator, Failure, list_failures};
 use crate::plan::{QueryPlan, View};
 
 /// As for `Batch::is_full`.
 const MAX_ROWS: usize = 1000;
 const MAX_BYTES: usize = 1 << 20;
-
-/// A row on which some value could not be worked out.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Failure {
-    /// Its position in the input batch.
-    pub row: usize,
-    pub reason: String,
-}
 
 /// What came of a batch. Each of its rows is accepted, filtered or a failure.
 #[derive(Debug)]
@@ -88,8 +80,8 @@ impl QueryPlan {
             }
         }
         let filtered = input.len() - accepted - failures.0.len();
-        let failures = failures.0.into_iter().map(|(row, reason)| Failure { row, reason });
-        Ok(Outcome { batches, accepted, filtered, failures: failures.collect() })
+
+        Ok(Outcome { batches, accepted, filtered, failures: list_failures(failures.0) })
     }
 
     fn select(&self, input: &Batch, failures: &mut Failures) -> Chunk {

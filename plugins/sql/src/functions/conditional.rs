@@ -2,11 +2,12 @@ use rtunnel_sdk::{Result, fault};
 
 use super::definition::Kind::Any;
 use super::definition::{AS_FIRST, Body, Function, Parameters};
+use crate::Dialect;
 use crate::operators::choice;
 use crate::plan::Node;
 
 pub const A_B: Parameters = &[("a", Any), ("b", Any)];
-const COALESCE: Body = Body::Rewrite("as the first that is not `NULL`", choice::coalesce);
+const COALESCE: Body = Body::Rewrite("as the first that is not `NULL`", choice::coalesce_to_first);
 
 pub const FUNCTIONS: &[Function] = &[
     Function::with_body("COALESCE", &[("x", Any)], COALESCE)
@@ -34,5 +35,5 @@ fn multi_if(arguments: Vec<Node>) -> Result<Node> {
     if arguments.len().is_multiple_of(2) {
         return Err(fault!("MULTI_IF needs a last argument for when no condition holds"));
     }
-    choice::case("MULTI_IF", arguments)
+    choice::case("MULTI_IF", arguments, Dialect::SeaTunnel)
 }

@@ -328,8 +328,8 @@ fn parse(args: &Args, out: &mut Out) -> Result<()> {
 }
 
 fn is_date(args: &Args, out: &mut Out) -> Result<()> {
-    if args.iter().any(|argument| argument.is_null()) {
-        return out.boolean(true);
+    if args[0].is_null() || args[1].is_null() {
+        return out.boolean(args[0].is_null());
     }
     let Ok(data_type) = type_of_pattern(args[1].text()) else { return out.boolean(false) };
     out.boolean(read(args, &data_type)?.is_some())

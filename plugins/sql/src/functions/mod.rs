@@ -2,6 +2,7 @@
 
 mod collections;
 mod conditional;
+mod datafusion;
 mod dates;
 mod definition;
 mod encoding;
@@ -13,12 +14,13 @@ mod vectors;
 
 use rtunnel_sdk::{Result, fault};
 
+use crate::Dialect;
 use crate::plan::{Node, suggestion};
 pub use dates::AT_TIME_ZONE;
 use definition::Function;
 pub use reference::reference_page;
 
-/// Each family under its heading.
+/// SeaTunnel's functions, each family under its heading.
 static FAMILIES: &[(&str, &[Function])] = &[
     ("Strings", strings::FUNCTIONS),
     ("Regular expressions", regexes::FUNCTIONS),
@@ -31,17 +33,34 @@ static FAMILIES: &[(&str, &[Function])] = &[
 ];
 
 /// `name` is in upper case.
-pub fn call(name: &str, arguments: Vec<Node>) -> Result<Node> {
-    let functions = FAMILIES.iter().flat_map(|(_, functions)| *functions);
+pub fn call(name: &str, arguments: Vec<Node>, dialect: Dialect) -> Result<Node> {
+    let families = match dialect {
+        Dialect::SeaTunnel => FAMILIES,
+        Dialect::DataFusion => &[("", datafusion::FUNCTIONS)],
+    };
+    let functions = families.iter().flat_map(|(_, functions)| *functions);
     if let Some(function) = functions.clone().find(|known| known.names().any(|n| n == name)) {
         return function.bind(name, arguments);
     }
-    if name == "EXPLODE" {
+    if name == "EXPLODE" && dialect == Dialect::SeaTunnel {
         return Err(fault!("EXPLODE goes after FROM, in LATERAL VIEW EXPLODE(array) AS alias"));
     }
     let names: Vec<&str> = functions.flat_map(Function::names).collect();
+    // DataFusion's users write, and so search for, names in lower case.
+    let spelt =
+        |name: &str| if dialect == Dialect::DataFusion { name.to_lowercase() } else { name.into() };
     Err(match suggestion(name, &names) {
-        Some(nearest) => fault!("unknown function {name}; did you mean {nearest}?"),
-        None => fault!("unknown function {name}"),
+        Some(nearest) => {
+            fault!("unknown function {}; did you mean {}?", spelt(name), spelt(nearest))
+        }
+        None => fault!("unknown function {}", spelt(name)),
     })
+}
+
+/// `a || b`.
+pub fn concat_operator(operands: Vec<Node>, dialect: Dialect) -> Result<Node> {
+    match dialect {
+        Dialect::SeaTunnel => call("CONCAT", operands, dialect),
+        Dialect::DataFusion => datafusion::concat_operator(operands),
+    }
 }

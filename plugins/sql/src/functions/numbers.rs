@@ -24,7 +24,7 @@ macro_rules! maths {
 
 pub const ABS: Function = Function::new("ABS", X, AS_FIRST, abs).help("`x` without its sign.");
 
-pub const ROUND: Function =
+const ROUND: Function =
     Function::new("ROUND", X_PLACES, AS_FIRST, |args, out| round(args, RoundingMode::HalfUp, out))
         .optional(1)
         .help(
@@ -109,7 +109,7 @@ fn abs(args: &Args, out: &mut Out) -> Result<()> {
     }
 }
 
-fn round(args: &Args, mode: RoundingMode, out: &mut Out) -> Result<()> {
+pub fn round(args: &Args, mode: RoundingMode, out: &mut Out) -> Result<()> {
     const MOST: i64 = decimal::MAX_DIGITS as i64;
     let (number, places) = (args[0], args.count_or(1, 0).clamp(-MOST, MOST));
     let gives_integer = types::is_integer(out.column.data_type());

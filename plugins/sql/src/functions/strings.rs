@@ -131,7 +131,11 @@ fn recase(
     })
 }
 
-fn join<'a>(separator: &str, parts: impl Iterator<Item = Cell<'a>>, out: &mut Out) -> Result<()> {
+pub fn join<'a>(
+    separator: &str,
+    parts: impl Iterator<Item = Cell<'a>>,
+    out: &mut Out,
+) -> Result<()> {
     out.build(|text| {
         parts.filter_map(Cell::present).enumerate().try_for_each(|(position, part)| {
             text.push_str(if position > 0 { separator } else { "" });

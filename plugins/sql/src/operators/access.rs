@@ -4,6 +4,7 @@ use rtunnel_sdk::{DataType, Result, fault};
 
 use crate::eval::Cell;
 use crate::plan::{Node, suggestion};
+use crate::values::types;
 
 /// `whole.name`.
 pub fn member(whole: Node, name: &str) -> Result<Node> {
@@ -29,6 +30,30 @@ pub fn member(whole: Node, name: &str) -> Result<Node> {
             }))
         }
         other => Err(fault!("`.{name}` needs a row or a map, not {other}")),
+    }
+}
+
+/// `whole['name']`, or `array[n]`, which counts from 1, or from the end if negative.
+pub fn index(mut operands: Vec<Node>) -> Result<Node> {
+    let (whole, index) = (&operands[0].data_type, &operands[1]);
+    match (whole, index.constant()) {
+        (DataType::Array(item), _) if types::is_integer(&index.data_type) => {
+            let item = (**item).clone();
+            Ok(Node::call(operands, item, |args, out| {
+                let (mut items, n) = (args[0].items(), args[1].count());
+                let position = if n < 0 { items.len() as i64 + n } else { n - 1 };
+                let item = usize::try_from(position).ok().and_then(|position| items.nth(position));
+                item.map_or(Ok(()), |item| out.copy(item))
+            }))
+        }
+        (DataType::Row(_) | DataType::Map { .. }, Some(name)) => {
+            let name = name.shown();
+            member(operands.remove(0), &name)
+        }
+        _ => Err(fault!(
+            "`[...]` needs an array and an integer, or a row or map and a literal name; found {whole} and {}",
+            index.data_type
+        )),
     }
 }
 

@@ -2,8 +2,9 @@
 
 use rtunnel_sdk::{DataType, Result, fault};
 
-use super::{Comparator, cast};
-use crate::plan::{Node, Operation, Warnings};
+use super::{Comparator, cast, compare};
+use crate::Dialect;
+use crate::plan::{Node, Operation, Planning};
 use crate::values::types;
 
 pub fn not(operand: Node) -> Result<Node> {
@@ -13,24 +14,28 @@ pub fn not(operand: Node) -> Result<Node> {
 }
 
 /// `decisive` is the value of the first operand that spares the second.
-pub fn logic(name: &str, decisive: bool, operands: Vec<Node>) -> Result<Node> {
+pub fn logic(name: &str, decisive: bool, operands: Vec<Node>, dialect: Dialect) -> Result<Node> {
     let operands = operands.into_iter().map(|operand| operand.condition(name));
     let operands = operands.collect::<Result<_>>()?;
-    Ok(Node::new(Operation::Logic { decisive, null_is_false: true }, operands, DataType::Boolean))
+    let null_is_false = dialect == Dialect::SeaTunnel;
+    Ok(Node::new(Operation::Logic { decisive, null_is_false }, operands, DataType::Boolean))
 }
 
 /// The operands are pairs of a condition and a value, and then the fallback.
-pub fn case(name: &str, operands: Vec<Node>) -> Result<Node> {
-    let (operands, data_type) = unify_branches(operands, |test| test.condition(name))?;
+pub fn case(name: &str, operands: Vec<Node>, dialect: Dialect) -> Result<Node> {
+    let (operands, data_type) = unify_branches(operands, dialect, |test| test.condition(name))?;
     Ok(Node::new(Operation::Case, operands, data_type))
 }
 
 /// As [`case`], after a subject that is compared with each `WHEN`.
-pub fn case_of(mut operands: Vec<Node>, warnings: &mut Warnings) -> Result<Node> {
+pub fn case_of(operands: Vec<Node>, planning: &mut Planning) -> Result<Node> {
+    let (dialect, last) = (planning.dialect, operands.len() - 1);
+    let is_compared = |position: usize| position == 0 || (position % 2 == 1 && position < last);
+    let mut operands = compare::coerce(operands, dialect, &is_compared)?;
     let subject = operands.remove(0);
     let mut comparators = Vec::new();
-    let (mut operands, data_type) = unify_branches(operands, |candidate| {
-        comparators.push(Comparator::for_equality(&subject, &candidate, warnings)?);
+    let (mut operands, data_type) = unify_branches(operands, dialect, |candidate| {
+        comparators.push(Comparator::for_equality(&subject, &candidate, planning)?);
         Ok(candidate)
     })?;
     operands.insert(0, subject);
@@ -38,11 +43,17 @@ pub fn case_of(mut operands: Vec<Node>, warnings: &mut Warnings) -> Result<Node>
 }
 
 fn unify_branches(
-    operands: Vec<Node>,
+    mut operands: Vec<Node>,
+    dialect: Dialect,
     mut check_test: impl FnMut(Node) -> Result<Node>,
 ) -> Result<(Vec<Node>, DataType)> {
     let last = operands.len() - 1;
     let is_value = |position: usize| position % 2 == 1 || position == last;
+    let has_text = (0..=last).any(|n| is_value(n) && operands[n].data_type == DataType::String);
+    if has_text && dialect == Dialect::DataFusion {
+        operands =
+            cast::datafusion::convert_some(operands, &DataType::String, &|n, _| is_value(n))?;
+    }
     let values = operands.iter().enumerate().filter(|(position, _)| is_value(*position));
     let data_type = common_type(values.map(|(_, value)| value))?;
     let operands = operands.into_iter().enumerate().map(|(position, operand)| {
@@ -60,9 +71,18 @@ fn common_type<'a>(mut values: impl Iterator<Item = &'a Node>) -> Result<DataTyp
     })
 }
 
-pub fn coalesce(operands: Vec<Node>) -> Result<Node> {
+/// DataFusion's `COALESCE`, whose arguments must have a common type.
+pub fn coalesce_to_common(operands: Vec<Node>) -> Result<Node> {
+    let data_type = common_type(operands.iter())?;
+    let operands = operands.into_iter().map(|operand| cast::widen(operand, &data_type)).collect();
+    Ok(Node::new(Operation::Coalesce, operands, data_type))
+}
+
+/// SeaTunnel's `COALESCE`, whose first argument sets the type.
+pub fn coalesce_to_first(operands: Vec<Node>) -> Result<Node> {
     let first = operands.iter().map(|operand| &operand.data_type).find(|t| **t != DataType::Null);
     let data_type = first.cloned().unwrap_or(DataType::Null);
-    let operands = operands.into_iter().map(|operand| cast::fallback(operand, &data_type));
+    let operands =
+        operands.into_iter().map(|operand| cast::seatunnel::fallback(operand, &data_type));
     Ok(Node::new(Operation::Coalesce, operands.collect::<Result<_>>()?, data_type))
 }

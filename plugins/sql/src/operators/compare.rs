@@ -4,16 +4,20 @@ use std::cmp::Ordering;
 
 use rtunnel_sdk::{Column, DataType, Result, fault};
 
+use super::cast;
+use crate::Dialect;
 use crate::eval::{Cell, Out};
-use crate::plan::{Node, Warnings};
+use crate::plan::{Node, Planning};
 use crate::syntax::Comparison;
 use crate::values::moment::Moment;
-use crate::values::types;
+use crate::values::{decimal, types};
 
 /// How the values of two types compare.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Comparator {
     Doubles,
+    Integers,
+    Decimals,
     Strings,
     Bytes,
     Booleans,
@@ -25,27 +29,42 @@ pub enum Comparator {
 }
 
 impl Comparator {
-    fn between(left: &DataType, right: &DataType) -> Self {
+    pub fn between(left: &DataType, right: &DataType, dialect: Dialect) -> Self {
+        let exact = types::common(left, right).filter(|_| dialect == Dialect::DataFusion);
+        let is_float = |side: &DataType| matches!(side, DataType::Float | DataType::Double);
         match left {
+            _ if exact.as_ref().is_some_and(types::is_integer) => Self::Integers,
+            _ if matches!(exact, Some(DataType::Decimal { .. }))
+                && !is_float(left)
+                && !is_float(right) =>
+            {
+                Self::Decimals
+            }
             _ if types::is_number(left) && types::is_number(right) => Self::Doubles,
             _ if left != right => Self::Unrelated,
-            DataType::String => Self::Strings,
-            DataType::Bytes => Self::Bytes,
+            DataType::String if dialect == Dialect::SeaTunnel => Self::Strings,
+            DataType::String | DataType::Bytes => Self::Bytes,
             DataType::Boolean => Self::Booleans,
             _ if types::is_temporal(left) => Self::Moments,
             _ => Self::Nested,
         }
     }
 
-    pub fn for_equality(left: &Node, right: &Node, warnings: &mut Warnings) -> Result<Self> {
+    pub fn for_equality(left: &Node, right: &Node, planning: &mut Planning) -> Result<Self> {
         let (left_type, right_type) = (&left.data_type, &right.data_type);
-        let comparator = Self::between(left_type, right_type);
+        let comparator = Self::between(left_type, right_type, planning.dialect);
+        let has_null = [left_type, right_type].contains(&&DataType::Null);
         let is_huge = |side: &Node| {
             side.data_type == DataType::BigInt
                 && side.constant().is_some_and(|whole| whole.integer().unsigned_abs() >= 1 << 53)
         };
         let warning = match comparator {
-            _ if [left_type, right_type].contains(&&DataType::Null) => {
+            Self::Unrelated if !has_null && planning.dialect == Dialect::DataFusion => {
+                return Err(
+                    fault!("cannot compare {left_type} with {right_type}").at_offset(right.offset)
+                );
+            }
+            _ if has_null => {
                 fault!("nothing is equal to null; write IS NULL")
             }
             Self::Unrelated => {
@@ -57,13 +76,13 @@ impl Comparator {
             ),
             _ => return Ok(comparator),
         };
-        warnings.push(warning.at_offset(right.offset));
+        planning.warnings.push(warning.at_offset(right.offset));
         Ok(comparator)
     }
 
-    fn for_order(left: &Node, right: &Node) -> Result<Self> {
+    fn for_order(left: &Node, right: &Node, dialect: Dialect) -> Result<Self> {
         let (left_type, right_type) = (&left.data_type, &right.data_type);
-        match Self::between(left_type, right_type) {
+        match Self::between(left_type, right_type, dialect) {
             Self::Nested | Self::Unrelated
                 if ![left_type, right_type].contains(&&DataType::Null) =>
             {
@@ -79,6 +98,8 @@ impl Comparator {
     fn order(self, left: Cell, right: Cell) -> Option<Ordering> {
         match self {
             Self::Doubles => left.double().partial_cmp(&right.double()),
+            Self::Integers => Some(left.integer().cmp(&right.integer())),
+            Self::Decimals => Some(decimal::read(left).ok()?.cmp(&decimal::read(right).ok()?)),
             Self::Strings => Some(utf16_order(left.bytes(), right.bytes())),
             Self::Bytes => Some(left.bytes().cmp(right.bytes())),
             Self::Booleans => Some(left.truth().cmp(&right.truth())),
@@ -119,23 +140,56 @@ pub fn utf16_order(left: &[u8], right: &[u8]) -> Ordering {
 
 /// Gives the result of a test; None stands for a null among its operands.
 #[inline]
-pub fn verdict(truth: Option<bool>, out: &mut Out) -> Result<()> {
-    out.boolean(truth.unwrap_or(false))
+pub fn verdict(truth: Option<bool>, dialect: Dialect, out: &mut Out) -> Result<()> {
+    match (truth, dialect) {
+        (None, Dialect::DataFusion) => Ok(()),
+        _ => out.boolean(truth.unwrap_or(false)),
+    }
 }
 
-pub fn binary(operator: Comparison, operands: Vec<Node>, warnings: &mut Warnings) -> Result<Node> {
+/// In DataFusion, converts strings to the type of what they are compared with, and dates to
+/// timestamps beside a timestamp. `is_compared` picks the operands by position.
+pub fn coerce(
+    operands: Vec<Node>,
+    dialect: Dialect,
+    is_compared: &dyn Fn(usize) -> bool,
+) -> Result<Vec<Node>> {
+    let compared = operands.iter().enumerate().filter(|(position, _)| is_compared(*position));
+    let others = compared.map(|(_, operand)| operand.data_type.clone());
+    let target = others.filter(|other| *other != DataType::String).fold(DataType::Null, |a, b| {
+        types::common(&a, &b).unwrap_or(if b == DataType::Timestamp { b } else { a })
+    });
+    if dialect == Dialect::SeaTunnel || target == DataType::Null {
+        return Ok(operands);
+    }
+    cast::datafusion::convert_some(operands, &target, &|position, from| {
+        is_compared(position)
+            && matches!(
+                (from, &target),
+                (DataType::String, _) | (DataType::Date, DataType::Timestamp)
+            )
+    })
+}
+
+pub fn binary(operator: Comparison, operands: Vec<Node>, planning: &mut Planning) -> Result<Node> {
+    let dialect = planning.dialect;
+    let operands = coerce(operands, dialect, &|_| true)?;
     let comparator = match operator {
         Comparison::Equal | Comparison::NotEqual => {
-            Comparator::for_equality(&operands[0], &operands[1], warnings)?
+            Comparator::for_equality(&operands[0], &operands[1], planning)?
         }
-        _ => Comparator::for_order(&operands[0], &operands[1])?,
+        _ => Comparator::for_order(&operands[0], &operands[1], dialect)?,
     };
-    // Jobs rely on `x != 'a'` keeping the rows where x is null.
-    let null_differs = operator == Comparison::NotEqual;
+    // SeaTunnel's jobs rely on `x != 'a'` keeping the rows where x is null.
+    let null_differs = operator == Comparison::NotEqual && dialect == Dialect::SeaTunnel;
     let node = Node::call(operands, DataType::Boolean, move |args, out| {
         let (left, right) = (args[0], args[1]);
         let truth = comparator.test(operator, left, right);
-        verdict(truth.or_else(|| null_differs.then(|| left.is_null() != right.is_null())), out)
+        verdict(
+            truth.or_else(|| null_differs.then(|| left.is_null() != right.is_null())),
+            dialect,
+            out,
+        )
     });
     Ok(node.strict_in(0))
 }
@@ -147,9 +201,10 @@ pub fn is_null(operands: Vec<Node>, negated: bool) -> Node {
     .strict_in(0)
 }
 
-pub fn between(operands: Vec<Node>, negated: bool) -> Result<Node> {
-    let low = Comparator::for_order(&operands[0], &operands[1])?;
-    let high = Comparator::for_order(&operands[0], &operands[2])?;
+pub fn between(operands: Vec<Node>, negated: bool, dialect: Dialect) -> Result<Node> {
+    let operands = coerce(operands, dialect, &|_| true)?;
+    let low = Comparator::for_order(&operands[0], &operands[1], dialect)?;
+    let high = Comparator::for_order(&operands[0], &operands[2], dialect)?;
     let node = Node::call(operands, DataType::Boolean, move |args, out| {
         let sides = [
             low.test(Comparison::GreaterOrEqual, args[0], args[1]),
@@ -157,19 +212,21 @@ pub fn between(operands: Vec<Node>, negated: bool) -> Result<Node> {
         ];
         let inside =
             if sides.contains(&Some(false)) { Some(false) } else { sides[0].and(sides[1]) };
-        verdict(inside.map(|inside| inside != negated), out)
+        verdict(inside.map(|inside| inside != negated), dialect, out)
     });
     Ok(node.strict_in(0))
 }
 
 /// The first operand is the value to look for.
-pub fn in_list(mut operands: Vec<Node>, negated: bool, warnings: &mut Warnings) -> Result<Node> {
+pub fn in_list(operands: Vec<Node>, negated: bool, planning: &mut Planning) -> Result<Node> {
+    let dialect = planning.dialect;
+    let mut operands = coerce(operands, dialect, &|_| true)?;
     let items = operands.split_off(1);
     // Lists of literals can be long, so they are sorted once and searched.
-    let own = Comparator::between(&operands[0].data_type, &operands[0].data_type);
+    let own = Comparator::between(&operands[0].data_type, &operands[0].data_type, dialect);
     let (mut sorted, mut comparators) = (Vec::new(), Vec::new());
     for item in items {
-        let comparator = Comparator::for_equality(&operands[0], &item, warnings)?;
+        let comparator = Comparator::for_equality(&operands[0], &item, planning)?;
         match item.constant() {
             Some(literal) if comparator == own && own.order(literal, literal).is_some() => {
                 let mut column = Column::new(&item.data_type);
@@ -191,7 +248,13 @@ pub fn in_list(mut operands: Vec<Node>, negated: bool, warnings: &mut Warnings) 
             sorted.binary_search_by(|literal| order(literal, value)).is_ok()
                 || comparators.iter().zip(&args[1..]).any(|(with, item)| with.equal(value, *item))
         });
-        verdict(found.map(|found| found != negated), out)
+        // In DataFusion, a value that is not found might be the list's null.
+        let unknown = dialect == Dialect::DataFusion && args.iter().any(|item| item.is_null());
+        verdict(
+            found.filter(|found| *found || !unknown).map(|found| found != negated),
+            dialect,
+            out,
+        )
     });
     Ok(node.strict_in(0))
 }

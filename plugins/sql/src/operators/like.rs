@@ -4,27 +4,34 @@ use rtunnel_sdk::formats::quote;
 use rtunnel_sdk::{DataType, Result, fault};
 
 use super::compare::verdict;
+use crate::Dialect;
 use crate::eval::Cell;
 use crate::plan::Node;
 
 /// The operands are the text, the pattern and perhaps an escape character.
-pub fn like(mut operands: Vec<Node>, negated: bool, ignore_case: bool) -> Result<Node> {
+pub fn like(
+    mut operands: Vec<Node>,
+    negated: bool,
+    ignore_case: bool,
+    dialect: Dialect,
+) -> Result<Node> {
     let is_text = |operand: &&Node| matches!(operand.data_type, DataType::String | DataType::Null);
     if let Some(other) = operands.iter().find(|operand| !is_text(operand)) {
         return Err(fault!("LIKE needs strings, not {}; convert it with CAST", other.data_type)
             .at_offset(other.offset));
     }
     let escape = operands.split_off(2).first().map(escape_character).transpose()?;
+    let escape = escape.or((dialect == Dialect::DataFusion).then_some('\\'));
     if let Some(pattern) = operands[1].constant() {
         Pattern::new(pattern.text(), escape)
             .map_err(|fault| fault.at_offset(operands[1].offset))?;
     }
     let node = Node::call(operands, DataType::Boolean, move |args, out| {
         let (Some(text), Some(source)) = (args.optional(0), args.optional(1)) else {
-            return verdict(None, out);
+            return verdict(None, dialect, out);
         };
         let pattern = args.compiled([source.text(), ""], || Pattern::new(source.text(), escape))?;
-        verdict(Some(pattern.matches(text.text(), ignore_case) != negated), out)
+        verdict(Some(pattern.matches(text.text(), ignore_case) != negated), dialect, out)
     });
     Ok(node.strict_in(0).named("LIKE"))
 }

@@ -2,14 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use rtunnel_sdk::{DataType, Fault, Field, Result, Value, fault};
+use rtunnel_sdk::{DataType, Field, Result, Value, fault};
 
-use super::Node;
-use crate::functions;
+use super::{Node, Planning};
 use crate::operators::{access, arithmetic, cast, choice, compare, like};
 use crate::syntax::{Expr, Form};
-
-pub type Warnings = Vec<Fault>;
+use crate::{Dialect, functions};
 
 pub struct Binder<'a> {
     /// Of two with one name, the first counts.
@@ -17,12 +15,12 @@ pub struct Binder<'a> {
     /// The name after `FROM`, which may qualify a column.
     table: &'a str,
     used: BTreeSet<usize>,
-    warnings: &'a mut Warnings,
+    planning: &'a mut Planning,
 }
 
 impl<'a> Binder<'a> {
-    pub fn new(fields: &'a [Field], table: &'a str, warnings: &'a mut Warnings) -> Self {
-        Self { fields, table, used: BTreeSet::new(), warnings }
+    pub fn new(fields: &'a [Field], table: &'a str, planning: &'a mut Planning) -> Self {
+        Self { fields, table, used: BTreeSet::new(), planning }
     }
 
     /// The positions of the columns that were referred to.
@@ -57,32 +55,39 @@ impl<'a> Binder<'a> {
     /// Kept out of the recursion, whose frames must stay small.
     #[inline(never)]
     fn combine(&mut self, form: &Form, mut operands: Vec<Node>) -> Result<Node> {
+        let dialect = self.planning.dialect;
         match form {
             Form::Column(name) => self.column(name),
             Form::Member(name) if operands.is_empty() => self.column(name),
             Form::Member(name) => access::member(operands.remove(0), name),
+            Form::Index if dialect == Dialect::DataFusion => access::index(operands),
+            Form::Index => {
+                Err(fault!("`[...]` is not supported; write `map.key`, or explode an array"))
+            }
             Form::Null => Node::literal(&Value::Null, DataType::Null),
             Form::Boolean(value) => Node::literal(&Value::Boolean(*value), DataType::Boolean),
-            Form::Number(digits) => number(digits),
+            Form::Number(digits) => number(digits, dialect),
             Form::Text(text) => Node::literal(&text.as_str().into(), DataType::String),
             Form::Typed(to) => cast::typed_literal(&operands[0], to),
-            Form::Call(name) => functions::call(name, operands),
-            Form::Cast { to, lenient } => cast::explicit(operands.remove(0), to, *lenient),
+            Form::Call(name) => functions::call(name, operands, dialect),
+            Form::Cast { to, lenient } => cast::explicit(operands.remove(0), to, *lenient, dialect),
             Form::Parentheses => Ok(operands.remove(0)),
             Form::Negate => arithmetic::negate(operands.remove(0)),
             Form::Arithmetic(operator) => arithmetic::binary(*operator, operands),
-            Form::Concat => functions::call("CONCAT", operands),
+            Form::Concat => functions::concat_operator(operands, dialect),
             Form::Not => choice::not(operands.remove(0)),
-            Form::And => choice::logic("AND", false, operands),
-            Form::Or => choice::logic("OR", true, operands),
-            Form::Compare(operator) => compare::binary(*operator, operands, self.warnings),
+            Form::And => choice::logic("AND", false, operands, dialect),
+            Form::Or => choice::logic("OR", true, operands, dialect),
+            Form::Compare(operator) => compare::binary(*operator, operands, self.planning),
             Form::IsNull { negated } => Ok(compare::is_null(operands, *negated)),
-            Form::In { negated } => compare::in_list(operands, *negated, self.warnings),
-            Form::Between { negated } => compare::between(operands, *negated),
-            Form::Like { negated, ignore_case } => like::like(operands, *negated, *ignore_case),
+            Form::In { negated } => compare::in_list(operands, *negated, self.planning),
+            Form::Between { negated } => compare::between(operands, *negated, dialect),
+            Form::Like { negated, ignore_case } => {
+                like::like(operands, *negated, *ignore_case, dialect)
+            }
             Form::AtTimeZone => functions::AT_TIME_ZONE.bind("AT TIME ZONE", operands),
-            Form::Case { has_subject: false } => choice::case("WHEN", operands),
-            Form::Case { has_subject: true } => choice::case_of(operands, self.warnings),
+            Form::Case { has_subject: false } => choice::case("WHEN", operands, dialect),
+            Form::Case { has_subject: true } => choice::case_of(operands, self.planning),
         }
     }
 
@@ -90,6 +95,14 @@ impl<'a> Binder<'a> {
         let Some(position) = self.fields.iter().position(|field| field.name == name) else {
             let names: Vec<&str> = self.fields.iter().map(|field| field.name.as_str()).collect();
             return Err(match suggestion(name, &names) {
+                Some(nearest)
+                    if self.planning.dialect == Dialect::DataFusion
+                        && nearest.to_ascii_lowercase() == name =>
+                {
+                    fault!(
+                        "unknown column `{name}`; write \"{nearest}\" in quotes to keep its case"
+                    )
+                }
                 Some(nearest) => fault!("unknown column `{name}`; did you mean `{nearest}`?"),
                 None => fault!("unknown column `{name}`; the input has {}", names.join(", ")),
             });
@@ -99,8 +112,8 @@ impl<'a> Binder<'a> {
     }
 }
 
-fn number(digits: &str) -> Result<Node> {
-    if let Ok(whole) = digits.parse::<i32>() {
+fn number(digits: &str, dialect: Dialect) -> Result<Node> {
+    if let (Ok(whole), Dialect::SeaTunnel) = (digits.parse::<i32>(), dialect) {
         return Node::literal(&whole.into(), DataType::Int);
     }
     if let Ok(whole) = digits.parse::<i64>() {

@@ -7,9 +7,10 @@ use std::sync::Arc;
 
 use rtunnel_sdk::{DataType, Fault, Field, Result, fault};
 
-use crate::syntax::{Item, LateralView, Query};
+use crate::Dialect;
+use crate::syntax::{Expression, Item, LateralView, Query};
 use binder::Binder;
-pub(crate) use binder::{Warnings, suggestion};
+pub(crate) use binder::suggestion;
 pub(crate) use node::{Call, Node, Operation};
 
 /// A query with its names and types resolved, ready to [`run`](Self::run).
@@ -19,7 +20,18 @@ pub struct QueryPlan {
     pub(crate) items: Vec<(String, Node)>,
     pub(crate) views: Vec<View>,
     fields: Arc<[Field]>,
-    warnings: Warnings,
+    warnings: Vec<Fault>,
+}
+
+/// An expression with its names and types resolved, ready to [`run`](Self::run).
+pub struct ExpressionPlan {
+    pub(crate) root: Node,
+}
+
+/// What the planning of every operator may need.
+pub(crate) struct Planning {
+    pub dialect: Dialect,
+    pub warnings: Vec<Fault>,
 }
 
 /// A planned lateral view.
@@ -34,10 +46,23 @@ pub(crate) struct View {
     pub outer: bool,
 }
 
+impl Expression {
+    pub fn plan(&self, input: &[Field]) -> Result<ExpressionPlan> {
+        let mut planning = Planning { dialect: self.dialect, warnings: Vec::new() };
+        Ok(ExpressionPlan { root: Binder::new(input, "", &mut planning).bind(&self.root)? })
+    }
+}
+
+impl ExpressionPlan {
+    pub fn data_type(&self) -> &DataType {
+        &self.root.data_type
+    }
+}
+
 impl Query {
     pub fn plan(&self, input: &[Field]) -> Result<QueryPlan> {
-        let mut warnings = Warnings::new();
-        let mut binder = Binder::new(input, &self.table, &mut warnings);
+        let mut planning = Planning { dialect: self.dialect, warnings: Vec::new() };
+        let mut binder = Binder::new(input, &self.table, &mut planning);
         let (mut items, mut fields) = (Vec::new(), Vec::<Field>::new());
         for item in &self.items {
             match item {
@@ -55,7 +80,11 @@ impl Query {
             if fields.iter().any(|field| field.name == *name) {
                 let twice =
                     fault!("the query gives two columns named `{name}`; rename one with AS");
-                warnings.push(twice.at_offset(node.offset));
+                let twice = twice.at_offset(node.offset);
+                match self.dialect {
+                    Dialect::SeaTunnel => planning.warnings.push(twice),
+                    Dialect::DataFusion => return Err(twice),
+                }
             }
             let mut field = match node.operation {
                 Operation::Column(position) => input[position].clone(),
@@ -65,9 +94,9 @@ impl Query {
             fields.push(field);
         }
         let views =
-            self.views.iter().map(|view| self.view(view, input, &mut fields, &mut warnings));
+            self.views.iter().map(|view| self.view(view, input, &mut fields, &mut planning));
         let views = views.collect::<Result<_>>()?;
-        Ok(QueryPlan { filter, items, views, fields: fields.into(), warnings })
+        Ok(QueryPlan { filter, items, views, fields: fields.into(), warnings: planning.warnings })
     }
 
     fn view(
@@ -75,10 +104,10 @@ impl Query {
         view: &LateralView,
         input: &[Field],
         output: &mut Vec<Field>,
-        warnings: &mut Warnings,
+        planning: &mut Planning,
     ) -> Result<View> {
         let scope = [output, input].concat();
-        let mut binder = Binder::new(&scope, &self.table, warnings);
+        let mut binder = Binder::new(&scope, &self.table, planning);
         let array = binder.bind(&view.array)?;
         let inputs = binder.used().filter_map(|column| column.checked_sub(output.len())).collect();
         let item_type = match &array.data_type {

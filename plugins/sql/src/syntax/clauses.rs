@@ -10,19 +10,28 @@ use sqlparser::tokenizer::Token;
 use super::grammar::{Grammar, is_reserved};
 use super::lower::lower;
 use super::tokens::{self, keyword, offset};
-use super::{Expr, Form, Item, LateralView, MAX_DEPTH, Query, too_deep};
-
-const SHAPE: &str = "a query handles each row alone, as in SELECT items FROM name \
-                     [LATERAL VIEW [OUTER] EXPLODE(array) AS alias] [WHERE condition]";
+use super::{Expr, Expression, Form, Item, LateralView, MAX_DEPTH, Query, too_deep};
+use crate::Dialect;
 
 impl Query {
-    pub fn parse(text: &str) -> Result<Self> {
-        Reader::new(text, &Grammar)?.query()
+    pub fn parse(text: &str, dialect: Dialect) -> Result<Self> {
+        Reader::new(text, &Grammar(dialect))?.query()
+    }
+}
+
+impl Expression {
+    pub fn parse(text: &str, dialect: Dialect) -> Result<Self> {
+        let grammar = Grammar(dialect);
+        let mut reader = Reader::new(text, &grammar)?;
+        let root = reader.expression()?;
+        reader.end()?;
+        Ok(Self { dialect, root })
     }
 }
 
 struct Reader<'a> {
     text: &'a str,
+    dialect: Dialect,
     parser: Parser<'a>,
 }
 
@@ -36,7 +45,7 @@ impl<'a> Reader<'a> {
         }
         // The margin is for the innermost value, and the parser's attempt to read it as a type.
         let parser = Parser::new(grammar).with_recursion_limit(MAX_DEPTH + 3);
-        Ok(Self { text, parser: parser.with_tokens_with_locations(tokens) })
+        Ok(Self { text, dialect: grammar.0, parser: parser.with_tokens_with_locations(tokens) })
     }
 
     fn query(&mut self) -> Result<Query> {
@@ -51,14 +60,14 @@ impl<'a> Reader<'a> {
         self.expect(Keyword::FROM, "`,` or FROM")?;
         let table = self.table()?;
         let mut views = Vec::new();
-        while self.parser.parse_keyword(Keyword::LATERAL) {
+        while self.dialect == Dialect::SeaTunnel && self.parser.parse_keyword(Keyword::LATERAL) {
             views.push(self.lateral_view()?);
         }
         let has_filter = self.parser.parse_keyword(Keyword::WHERE);
         let filter = has_filter.then(|| self.expression()).transpose()?;
         let _ = self.parser.consume_token(&Token::SemiColon);
         self.end()?;
-        Ok(Query { items, table, views, filter })
+        Ok(Query { dialect: self.dialect, items, table, views, filter })
     }
 
     fn item(&mut self) -> Result<Item> {
@@ -190,5 +199,7 @@ fn expected(wanted: &str, found: Option<&str>) -> Fault {
 }
 
 fn unsupported(what: &str) -> Fault {
-    fault!("{what} is not supported; {SHAPE}")
+    fault!(
+        "{what} is not supported; each row is handled alone, as in SELECT items FROM name WHERE condition"
+    )
 }

@@ -7,6 +7,7 @@ use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::Token;
 
 use super::tokens::keyword;
+use crate::Dialect;
 
 /// Words that need quotes to name a column.
 pub fn is_reserved(word: Keyword) -> bool {
@@ -15,7 +16,7 @@ pub fn is_reserved(word: Keyword) -> bool {
 }
 
 #[derive(Debug)]
-pub struct Grammar;
+pub struct Grammar(pub Dialect);
 
 impl dialect::Dialect for Grammar {
     fn is_identifier_start(&self, character: char) -> bool {
@@ -44,8 +45,8 @@ impl dialect::Dialect for Grammar {
     }
 
     fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
-        // `'n' || a + 1` adds first.
-        (parser.peek_token_ref().token == Token::StringConcat)
+        // `'n' || a + 1` adds first. DataFusion has sqlparser's own order.
+        (self.0 == Dialect::SeaTunnel && parser.peek_token_ref().token == Token::StringConcat)
             .then(|| Ok(self.prec_value(Precedence::PlusMinus) - 1))
     }
 

@@ -82,6 +82,9 @@ fn split(parsed: ast::Expr) -> Result<Parts> {
             };
             match last {
                 Some(AccessExpr::Dot(E::Identifier(name))) => member(whole, name),
+                Some(AccessExpr::Subscript(ast::Subscript::Index { index })) => {
+                    Parts::new(Form::Index, [whole, index])
+                }
                 _ => return Err(unsupported("this kind of nested access")),
             }
         }

@@ -12,6 +12,8 @@ use std::fmt;
 
 use rtunnel_sdk::{Fault, fault};
 
+use crate::Dialect;
+
 /// Planning and evaluation recurse over an expression, on a stack of one megabyte.
 const MAX_DEPTH: usize = 256;
 
@@ -26,10 +28,25 @@ fn too_deep(offset: usize) -> Fault {
 /// A parsed `SELECT`, not yet fitted to any table.
 #[derive(Debug)]
 pub struct Query {
+    pub(crate) dialect: Dialect,
     pub(crate) items: Vec<Item>,
     pub(crate) table: String,
     pub(crate) views: Vec<LateralView>,
     pub(crate) filter: Option<Expr>,
+}
+
+impl Query {
+    /// The name after `FROM`.
+    pub fn table(&self) -> &str {
+        &self.table
+    }
+}
+
+/// A parsed expression that stands alone, not yet fitted to any table.
+#[derive(Debug)]
+pub struct Expression {
+    pub(crate) dialect: Dialect,
+    pub(crate) root: Expr,
 }
 
 #[derive(Debug)]
@@ -62,6 +79,8 @@ pub(crate) enum Form {
     Number(String),
     Text(String),
     Member(String),
+    /// `whole[index]`.
+    Index,
     Call(String),
     Cast {
         to: TypeName,

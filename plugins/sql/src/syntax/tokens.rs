@@ -6,6 +6,7 @@ use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer};
 
 use super::grammar::Grammar;
 use super::{MAX_DEPTH, too_deep};
+use crate::Dialect;
 
 /// The tokens without white space. Their spans are in bytes: see [`offset`].
 pub fn read(text: &str, grammar: &Grammar) -> Result<Vec<TokenWithSpan>> {
@@ -18,6 +19,12 @@ pub fn read(text: &str, grammar: &Grammar) -> Result<Vec<TokenWithSpan>> {
         let [start, end] = [token.span.start, token.span.end]
             .map(|location| Location::new(1, cursor.seek(location) as u64));
         token.span = Span::new(start, end);
+        if let Token::Word(word) = &mut token.token
+            && word.quote_style.is_none()
+            && grammar.0 == Dialect::DataFusion
+        {
+            word.value.make_ascii_lowercase();
+        }
     }
     demote_keywords(&mut tokens);
     refuse_long_chains(&tokens)?;

@@ -1,5 +1,6 @@
 //! The language as a user meets it: text in, and rows or faults out.
 
+mod datafusion;
 mod functions;
 mod operators;
 mod properties;
@@ -9,7 +10,7 @@ mod refusals;
 use rtunnel_sdk::formats::display;
 use rtunnel_sdk::testing::Input;
 use rtunnel_sdk::{Batch, Result};
-use rtunnel_sql::{Outcome, Query};
+use rtunnel_sql::{Dialect, Outcome, Query};
 
 /// One row with a column of most types. `ns` and `ni` are null.
 fn sample() -> Input {
@@ -24,7 +25,11 @@ fn sample() -> Input {
 }
 
 fn run(query: &str, input: &Input) -> Result<Outcome> {
-    Query::parse(query)?.plan(&input.table.fields)?.run(&input.batch)
+    run_in(Dialect::SeaTunnel, query, input)
+}
+
+fn run_in(dialect: Dialect, query: &str, input: &Input) -> Result<Outcome> {
+    Query::parse(query, dialect)?.plan(&input.table.fields)?.run(&input.batch)
 }
 
 /// Each row as its values joined by `|`.
@@ -54,11 +59,12 @@ fn describe(outcome: Result<Outcome>) -> String {
 }
 
 /// Each line is `expression => expectation`, as [`describe`] puts it. Of a reason, a part will do.
-fn check_with(cases: &str, evaluate: impl Fn(&str) -> Result<Outcome>) {
-    let mut wrong = Vec::new();
+fn check_in(dialect: Dialect, cases: &str) {
+    let (input, mut wrong) = (sample(), Vec::new());
     for case in cases.lines().map(str::trim).filter(|case| !case.is_empty()) {
         let (expression, expected) = case.split_once(" => ").unwrap();
-        let found = describe(evaluate(expression));
+        let found =
+            describe(run_in(dialect, &format!("select {expression} as x from dual"), &input));
         let agrees = match expected.split_once(": ") {
             Some((kind @ ("fails" | "refused"), part)) => {
                 found.starts_with(kind) && found.contains(part)
@@ -73,6 +79,5 @@ fn check_with(cases: &str, evaluate: impl Fn(&str) -> Result<Outcome>) {
 }
 
 fn check(cases: &str) {
-    let input = sample();
-    check_with(cases, |expression| run(&format!("select {expression} as x from dual"), &input));
+    check_in(Dialect::SeaTunnel, cases);
 }

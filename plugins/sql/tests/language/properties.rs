@@ -3,8 +3,11 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 use rtunnel_sdk::testing::Input;
 
-use crate::{lines, run, sample};
+use rtunnel_sql::Dialect;
 
+use crate::{lines, run, run_in, sample};
+
+const DIALECTS: [Dialect; 2] = [Dialect::SeaTunnel, Dialect::DataFusion];
 const VALUES: &str = "i;big;-big;tiny;f;d;m;s;yes;day;t;ts;ns;ni;list;v;r;r.tags;null;0;-1;1e300;\
                       0.0/0;'';'é😀';'DAY';'yyyy-MM-dd';'%';'+08:00';array()";
 
@@ -12,10 +15,11 @@ fn words(text: &str, separator: char) -> Vec<String> {
     text.split(separator).map(String::from).collect()
 }
 
-/// Every function's first name, from the reference page.
+/// SeaTunnel's functions, from the reference page, and those that only DataFusion has.
 fn function_names() -> Vec<String> {
     let name = |line: &str| Some(line.strip_prefix("| `")?.split_once('(')?.0.to_owned());
-    rtunnel_sql::reference_page().lines().filter_map(name).collect()
+    let others = words("split_part starts_with md5 to_timestamp_millis", ' ');
+    rtunnel_sql::reference_page().lines().filter_map(name).chain(others).collect()
 }
 
 /// Conditions and numbers over `a` and `b`, full of branches and of divisions that may fail.
@@ -74,7 +78,8 @@ fn no_arguments_make_a_function_or_operator_panic() {
     let mut shapes = words(
         "? + ?;? / ?;? % ?;-(?);? = ?;? < ?;? in (?, ?);? between ? and ?;? like ?;? or ?;\
          ? at time zone ?;case ? when ? then ? else ? end;cast(? as decimal(5, 2));\
-         cast(? as boolean);cast(? as date);cast(? as bytes);cast(? as float)",
+         cast(? as boolean);cast(? as date);cast(? as bytes);cast(? as float);\
+         cast(? as int);cast(? as timestamp);? || ?;(?)[?]",
         ';',
     );
     for name in function_names() {
@@ -82,15 +87,22 @@ fn no_arguments_make_a_function_or_operator_panic() {
             .extend(["?", "?, ?", "?, ?, ?", "?, ?, ?, ?"].map(|holes| format!("{name}({holes})")));
     }
     let mut planned = 0;
-    for shape in shapes {
+    for (shape, dialect) in shapes.iter().flat_map(|shape| DIALECTS.map(|dialect| (shape, dialect)))
+    {
         for _ in 0..150 {
             let mut expression = shape.clone();
             while expression.contains('?') {
                 expression = expression.replacen('?', &values[chance.usize(..values.len())], 1);
             }
-            match run(&format!("select {expression} from dual"), &input) {
+            match run_in(dialect, &format!("select {expression} from dual"), &input) {
                 Ok(_) => planned += 1,
-                Err(fault) if fault.message.starts_with("wrong number") => break,
+                Err(fault)
+                    if ["wrong number", "unknown function"]
+                        .iter()
+                        .any(|w| fault.message.starts_with(w)) =>
+                {
+                    break;
+                }
                 Err(fault) => assert!(fault.offset.is_some(), "{expression}: {fault}"),
             }
         }

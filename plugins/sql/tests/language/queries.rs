@@ -1,6 +1,6 @@
 use rtunnel_sdk::testing::Input;
 use rtunnel_sdk::{Batch, RowKind};
-use rtunnel_sql::Query;
+use rtunnel_sql::{Dialect, Query};
 
 use crate::{lines, run, sample};
 
@@ -13,7 +13,8 @@ fn tagged() -> Input {
 fn columns_are_named_by_alias_then_reference_then_text() {
     let query =
         "select i pi, s as `my name`, r.tags.k, dual.d, Upper( 'é' ) /* c */, i+1\nfrom dual;";
-    let plan = Query::parse(query).unwrap().plan(&sample().table.fields).unwrap();
+    let plan =
+        Query::parse(query, Dialect::SeaTunnel).unwrap().plan(&sample().table.fields).unwrap();
     let names: Vec<&str> = plan.fields().iter().map(|field| field.name.as_str()).collect();
     assert_eq!(names, ["pi", "my name", "k", "d", "Upper( 'é' )", "i+1"]);
 }
@@ -82,7 +83,8 @@ fn exploded_rows_come_in_bounded_batches_with_their_kinds_and_origins() {
 #[test]
 fn comparisons_that_mislead_draw_a_warning() {
     let warnings = |test: &str| {
-        let query = Query::parse(&format!("select i from dual where {test}")).unwrap();
+        let query =
+            Query::parse(&format!("select i from dual where {test}"), Dialect::SeaTunnel).unwrap();
         let plan = query.plan(&sample().table.fields).unwrap();
         plan.warnings().iter().map(ToString::to_string).collect::<String>()
     };

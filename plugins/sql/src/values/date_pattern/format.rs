@@ -32,6 +32,15 @@ impl Piece {
             Self::Fraction(digits) => {
                 write_padded(moment.time?.parts().3 / 10_u32.pow(9 - digits), digits as usize, out)
             }
+            Self::ShortFraction => {
+                let nanos = moment.time?.parts().3;
+                let digits =
+                    [0, 3, 6, 9].into_iter().find(|digits| nanos % 10_u32.pow(9 - digits) == 0)?;
+                if digits > 0 {
+                    out.push('.');
+                    Self::Fraction(digits).write(moment, out)?;
+                }
+            }
             Self::Name { part, whole } => {
                 out.push_str(part.names(whole).nth(part.of(moment)? as usize - 1)?)
             }

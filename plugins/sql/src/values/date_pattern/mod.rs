@@ -1,7 +1,8 @@
-//! Patterns for dates and times, as Java's `DateTimeFormatter` spells them.
+//! Patterns for dates and times, as Java's `DateTimeFormatter` or `strftime` spells them.
 
 mod format;
 mod parse;
+mod strftime;
 
 use std::iter::Peekable;
 use std::str::Chars;
@@ -30,6 +31,8 @@ enum Piece {
     Number(Part, usize),
     /// So many digits of the second's fraction.
     Fraction(u32),
+    /// A point and 3, 6 or 9 digits, unless the fraction is zero. Only for writing.
+    ShortFraction,
     /// The name of a month, a weekday or a half of the day: whole, or its first three letters.
     Name {
         part: Part,
@@ -74,7 +77,18 @@ impl Part {
 
 impl DatePattern {
     pub fn java(source: &str) -> Result<Self> {
-        let sections = java_sections(source)
+        Self::new(source, java_sections(source))
+    }
+
+    pub fn strftime(source: &str) -> Result<Self> {
+        Self::new(
+            source,
+            strftime::pieces(source).map(|pieces| vec![Section { optional: false, pieces }]),
+        )
+    }
+
+    fn new(source: &str, sections: Result<Vec<Section>>) -> Result<Self> {
+        let sections = sections
             .map_err(|fault| fault.context(format_args!("the pattern {}", quote(source))))?;
         Ok(Self { source: source.into(), sections })
     }

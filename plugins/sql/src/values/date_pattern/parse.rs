@@ -43,6 +43,7 @@ impl Reading<'_> {
             Piece::Fraction(digits) => {
                 self.nanos = self.digits(digits as usize, digits as usize)? * 10_u32.pow(9 - digits)
             }
+            Piece::ShortFraction => return None,
             Piece::Name { part, whole } => {
                 let mut names = part.names(whole).zip(1..);
                 let (name, number) = names.find(|(name, _)| self.rest.starts_with(name))?;
