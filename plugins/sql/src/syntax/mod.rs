@@ -14,7 +14,7 @@ use rtunnel_sdk::{Fault, fault};
 
 use crate::Dialect;
 
-/// Planning and evaluation recurse over an expression, on a stack of one megabyte.
+/// Parsing, planning and evaluation all recurse over an expression, on a limited stack.
 const MAX_DEPTH: usize = 256;
 
 fn too_deep(offset: usize) -> Fault {
