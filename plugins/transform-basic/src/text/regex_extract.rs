@@ -8,7 +8,7 @@ use super::TextColumns;
 pub struct RegexExtract {
     regex: Regex,
     /// One for each column, or empty.
-    defaults: Vec<Option<String>>,
+    defaults: Vec<String>,
     columns: TextColumns,
 }
 
@@ -18,7 +18,7 @@ pub struct Options {
     regex_pattern: String,
     output_fields: Vec<String>,
     #[serde(default)]
-    default_values: Vec<Option<String>>,
+    default_values: Vec<String>,
 }
 
 impl TableTransform for RegexExtract {
@@ -66,7 +66,7 @@ impl TableTransform for RegexExtract {
             let mut matcher = self.regex.matcher(text.unwrap_or_default());
             let found = text.is_some() && matcher.find()?;
             for (position, column) in new.iter_mut().enumerate() {
-                let default = || self.defaults.get(position)?.as_deref();
+                let default = || self.defaults.get(position).map(String::as_str);
                 if let Some(value) = if found { matcher.group(position + 1) } else { default() } {
                     column.push_str(value);
                 }
