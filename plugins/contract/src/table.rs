@@ -1,7 +1,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::{DataType, Result, fault};
 
@@ -110,6 +110,7 @@ pub struct ConstraintColumn {
 #[non_exhaustive]
 pub struct Table {
     pub path: TablePath,
+    #[serde(serialize_with = "<[Field]>::serialize", deserialize_with = "shared_fields")]
     pub fields: Arc<[Field]>,
     /// The columns differ from batch to batch, and each batch names its own.
     #[serde(default)]
@@ -119,6 +120,10 @@ pub struct Table {
     pub primary_key: Option<PrimaryKey>,
     #[serde(default)]
     pub constraint_keys: Vec<ConstraintKey>,
+}
+
+fn shared_fields<'de, D: Deserializer<'de>>(json: D) -> Result<Arc<[Field]>, D::Error> {
+    Vec::deserialize(json).map(Arc::from)
 }
 
 impl Table {

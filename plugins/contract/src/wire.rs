@@ -47,7 +47,7 @@ pub fn flatten(mut batch: Batch, tables: &[Table]) -> Result<FlatBatch> {
     Ok(FlatBatch {
         table: batch.table as u32,
         rows: batch.len as u32,
-        fields: open.then(|| serde_json::to_string(&batch.fields)).transpose()?,
+        fields: open.then(|| serde_json::to_string(&*batch.fields)).transpose()?,
         kinds: batch.kinds,
         columns,
         origins: origins.then(|| Buffers {
@@ -99,7 +99,7 @@ fn assemble(flat: FlatBatch, tables: &[Table]) -> Result<Batch> {
     let (table, len) = (flat.table as usize, flat.rows as usize);
     let declared = table_at(tables, table)?;
     let fields: Arc<[Field]> = match (declared.open, &flat.fields) {
-        (true, Some(fields)) => serde_json::from_str(fields)?,
+        (true, Some(fields)) => serde_json::from_str::<Vec<Field>>(fields)?.into(),
         (false, None) => declared.fields.clone(),
         _ => return Err(fault!("a batch names its own columns exactly when its table is open")),
     };

@@ -42,9 +42,7 @@ pub fn filtered(table: usize, rows: usize) {
 /// Adds to a figure in the job's summary, such as `keys scanned`. `table` is a position among the
 /// inputs, or for a source among its outputs.
 pub fn count(table: usize, counter: &str, amount: usize) {
-    if amount > 0 {
-        host::count(table as u32, counter, amount as u64);
-    }
+    host::count(table as u32, counter, amount as u64);
 }
 
 /// Gives up on a row, as this stage received it. Pass the result on: it is a fault unless the

@@ -1,0 +1,28 @@
+//! The `console` capability: standard output.
+
+use std::io::{IsTerminal, Write};
+
+use rtunnel_contract::fault;
+
+use super::Sandbox;
+use super::bindings::Answer;
+use super::bindings::imports::console::Host;
+use crate::diagnostics::printable;
+
+impl Host for Sandbox {
+    fn print(&mut self, mut text: Vec<u8>) -> Answer<()> {
+        self.verdict.check()?;
+        if !self.access.grants.console {
+            return Err(self.verdict.violation("it printed to standard output, which only a sink that declares `console` may, while it runs").into());
+        }
+        let mut out = std::io::stdout().lock();
+        // A file or pipe must get the data unaltered.
+        if out.is_terminal() {
+            text = printable(&String::from_utf8_lossy(&text)).into();
+        }
+        let written = out.write_all(&text).and_then(|()| out.flush());
+        Ok(written.map_err(|error| {
+            self.verdict.fail(fault!("cannot write to standard output: {error}"))
+        })?)
+    }
+}

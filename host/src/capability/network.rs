@@ -1,0 +1,81 @@
+//! Addresses and connections, for every capability that dials out.
+
+use std::net::SocketAddr;
+use std::{fmt, io};
+
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+use tokio_rustls::TlsConnector;
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Address {
+    /// A name in lower case, or an IP address without brackets.
+    pub host: String,
+    pub port: u16,
+}
+
+impl Address {
+    pub fn new(host: &str, port: u16) -> Self {
+        Self {
+            host: host.trim().trim_start_matches('[').trim_end_matches(']').to_ascii_lowercase(),
+            port,
+        }
+    }
+
+    /// Reads `host:port` or `[IPv6]:port`. The error says what is wrong with it.
+    pub fn parse(text: &str) -> Result<Self, &'static str> {
+        let (host, port) = text.trim().rsplit_once(':').ok_or("it has no port")?;
+        if host.trim().is_empty() {
+            return Err("its host is blank");
+        }
+        if host.contains(':') && !(host.starts_with('[') && host.ends_with(']')) {
+            return Err("it has more than one colon");
+        }
+        let port = port
+            .trim()
+            .parse()
+            .ok()
+            .filter(|&port| port > 0)
+            .ok_or("its port is not from 1 to 65535")?;
+        Ok(Self::new(host, port))
+    }
+
+    /// Gives the peer's address too.
+    pub async fn connect(
+        &self,
+        tls: Option<&TlsConnector>,
+    ) -> io::Result<(Box<dyn Stream>, SocketAddr)> {
+        let stream = TcpStream::connect((self.host.as_str(), self.port)).await?;
+        stream.set_nodelay(true)?;
+        let peer = stream.peer_addr()?;
+        let Some(tls) = tls else { return Ok((Box::new(stream), peer)) };
+        let name = self.host.clone().try_into().map_err(io::Error::other)?;
+        Ok((Box::new(tls.connect(name, stream).await?), peer))
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { host, port } = self;
+        if host.contains(':') { write!(f, "[{host}]:{port}") } else { write!(f, "{host}:{port}") }
+    }
+}
+
+/// A connection, with or without TLS.
+pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn addresses() {
+        assert_eq!(Address::parse(" Cache-1:6379").unwrap().to_string(), "cache-1:6379");
+        assert_eq!(Address::parse("[::1]:7000").unwrap().to_string(), "[::1]:7000");
+        for bad in ["host", ":1", "a:b:1", "host:0", "host:65536", "host:"] {
+            assert!(Address::parse(bad).is_err(), "{bad}");
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! Which deployment a block names, and what its plugin may do there.
+
+use std::fmt;
+use std::time::Duration;
+
+use super::glob::Glob;
+use crate::capability::{Address, tls};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Grant {
+    pub servers: Servers,
+    pub login: Login,
+    pub database: u32,
+    pub tls: Option<tls::Settings>,
+    pub keys: KeyAccess,
+    pub read_from_replicas: bool,
+    /// Where a failover is possible, count a write as done only once the replicas have it.
+    pub wait_for_replicas: bool,
+    /// For connecting, and for silence while a reply is due.
+    pub timeout: Duration,
+    pub reconnect_timeout: Duration,
+    pub max_value_bytes: usize,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Servers {
+    Single(Address),
+    /// Any nodes of the cluster.
+    Cluster(Vec<Address>),
+    Sentinel {
+        sentinels: Vec<Address>,
+        master_name: String,
+        login: Login,
+    },
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub struct Login {
+    pub user: Option<String>,
+    pub password: Option<String>,
+}
+
+impl fmt::Debug for Login {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Login").field("user", &self.user).finish_non_exhaustive()
+    }
+}
+
+/// A sink writes, and any other stage reads.
+#[derive(Debug, Clone, PartialEq)]
+pub struct KeyAccess {
+    pub writes: bool,
+    /// A key must match one of these: the block's `keys`. None for a sink, which has no such option.
+    pub(super) patterns: Option<Vec<Glob>>,
+    /// It must also match one of these, if there are any: `sandbox.keys`.
+    narrowed: Option<Vec<Glob>>,
+}
+
+impl KeyAccess {
+    pub fn reading(patterns: &[String], narrowed: Option<&[String]>) -> Self {
+        Self { writes: false, patterns: Some(globs(patterns)), narrowed: narrowed.map(globs) }
+    }
+
+    pub fn writing(narrowed: Option<&[String]>) -> Self {
+        Self { writes: true, patterns: None, narrowed: narrowed.map(globs) }
+    }
+
+    pub(super) fn allows(&self, key: &[u8]) -> bool {
+        self.patterns
+            .iter()
+            .chain(&self.narrowed)
+            .all(|globs| globs.iter().any(|glob| glob.matches(key)))
+    }
+}
+
+fn globs(patterns: &[String]) -> Vec<Glob> {
+    patterns.iter().map(|pattern| Glob::new(pattern)).collect()
+}
+
+fn listed<T: fmt::Display>(items: &[T], between: &str) -> String {
+    items.iter().map(T::to_string).collect::<Vec<_>>().join(between)
+}
+
+impl fmt::Display for KeyAccess {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if self.writes { "write and delete " } else { "read " })?;
+        let sets: Vec<&Vec<Glob>> = self.patterns.iter().chain(&self.narrowed).collect();
+        match &sets[..] {
+            [] => f.write_str("any key"),
+            _ if sets.iter().any(|globs| globs.is_empty()) => f.write_str("no keys"),
+            _ => write!(
+                f,
+                "keys matching {}",
+                listed(
+                    &sets.iter().map(|globs| listed(globs, " or ")).collect::<Vec<_>>(),
+                    ", and also "
+                )
+            ),
+        }
+    }
+}
+
+impl fmt::Display for Servers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Single(address) => write!(f, "{address}"),
+            Self::Cluster(nodes) => write!(f, "the cluster of {}", listed(nodes, ", ")),
+            Self::Sentinel { sentinels, master_name, .. } => {
+                write!(f, "master `{master_name}` of the Sentinel at {}", listed(sentinels, ", "))
+            }
+        }
+    }
+}
+
+impl fmt::Display for Grant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let tls = if self.tls.is_some() { ", over TLS" } else { "" };
+        write!(f, "{} in Redis database {} on {}{tls}", self.keys, self.database, self.servers)
+    }
+}

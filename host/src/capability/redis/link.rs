@@ -1,0 +1,239 @@
+//! One connection, with any number of requests in flight. It never reconnects or sends twice.
+//!
+//! The `redis` crate's connections are not used. Its cluster client silently sends writes again,
+//! none of them says which replies of a broken pipeline arrived or whether it was sent at all, none
+//! can refuse a huge value before holding it, and its parser is several times slower on hashes.
+
+use std::io;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt, ReadHalf, WriteHalf};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::sync::oneshot;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::resp::{Budget, Decoder, Replies};
+use crate::capability::network::Stream;
+
+const READ_BUFFER_BYTES: usize = 256 << 10;
+
+/// Bounds the replies that a session holds, however many pipelines it has pending.
+#[derive(Debug, Clone)]
+pub struct Allowance {
+    budget: Budget,
+    held: Arc<AtomicUsize>,
+}
+
+impl Allowance {
+    pub fn new(max_value_bytes: usize) -> Self {
+        Self {
+            budget: Budget { value: max_value_bytes, total: max_value_bytes.max(16 << 20) },
+            held: Arc::default(),
+        }
+    }
+
+    fn remaining(&self) -> Budget {
+        Budget {
+            total: self.budget.total.saturating_sub(self.held.load(Ordering::Relaxed)),
+            ..self.budget
+        }
+    }
+
+    fn hold(self, bytes: usize) -> Hold {
+        self.held.fetch_add(bytes, Ordering::Relaxed);
+        Hold { held: self.held, bytes }
+    }
+}
+
+#[derive(Debug, Default)]
+struct Hold {
+    held: Arc<AtomicUsize>,
+    bytes: usize,
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        self.held.fetch_sub(self.bytes, Ordering::Relaxed);
+    }
+}
+
+/// What came of a request.
+#[derive(Debug, Default)]
+pub struct Exchange {
+    /// Fewer than were wanted if the link broke.
+    pub replies: Replies,
+    /// If not, the commands without a reply were certainly not applied.
+    pub sent: bool,
+    _hold: Hold,
+}
+
+/// Resolves once the replies are in or the link has broken.
+pub struct Awaited(oneshot::Receiver<Exchange>);
+
+impl Awaited {
+    pub async fn exchange(self) -> Exchange {
+        self.0.await.unwrap_or_default()
+    }
+}
+
+struct Expectation {
+    count: usize,
+    allowance: Allowance,
+    answer: oneshot::Sender<Exchange>,
+}
+
+pub struct Link {
+    requests: UnboundedSender<(Vec<u8>, Expectation)>,
+    broken: Arc<OnceLock<io::Error>>,
+    _task: AbortOnDropHandle<()>,
+}
+
+impl Link {
+    /// `timeout` is the longest silence while a reply is due.
+    pub fn new(stream: Box<dyn Stream>, timeout: Duration) -> Self {
+        let (requests, incoming) = unbounded_channel();
+        let broken = Arc::new(OnceLock::new());
+        let task =
+            AbortOnDropHandle::new(tokio::spawn(run(stream, timeout, incoming, broken.clone())));
+        Self { requests, broken, _task: task }
+    }
+
+    /// Sends `count` encoded commands, behind all that were sent before.
+    pub fn send(&self, bytes: Vec<u8>, count: usize, allowance: &Allowance) -> Awaited {
+        let (answer, awaited) = oneshot::channel();
+        // On a broken link this drops the request, which then resolves as not sent.
+        let _ = self
+            .requests
+            .send((bytes, Expectation { count, allowance: allowance.clone(), answer }));
+        Awaited(awaited)
+    }
+
+    /// Why the link is of no more use, if it is.
+    pub fn broken(&self) -> Option<&io::Error> {
+        self.broken.get()
+    }
+}
+
+async fn run(
+    stream: Box<dyn Stream>,
+    timeout: Duration,
+    mut requests: UnboundedReceiver<(Vec<u8>, Expectation)>,
+    broken: Arc<OnceLock<io::Error>>,
+) {
+    let (input, output) = tokio::io::split(stream);
+    let (written, mut expected) = unbounded_channel();
+    let mut reader = Reader {
+        input,
+        buffer: vec![0; READ_BUFFER_BYTES],
+        start: 0,
+        end: 0,
+        timeout,
+        current: None,
+    };
+    // The reader goes first, so that a closed connection is noticed before more is written to it.
+    let error = tokio::select! {
+        biased;
+        Err(error) = reader.run(&mut expected) => error,
+        never = write(output, &mut requests, written) => never,
+    };
+    broken.get_or_init(|| error);
+    reader.answer();
+    while let Ok(expectation) = expected.try_recv() {
+        let _ = expectation.answer.send(Exchange { sent: true, ..Exchange::default() });
+    }
+}
+
+/// After a failed write, the reader still collects the replies that came before it.
+async fn write(
+    mut output: WriteHalf<Box<dyn Stream>>,
+    requests: &mut UnboundedReceiver<(Vec<u8>, Expectation)>,
+    written: UnboundedSender<Expectation>,
+) -> io::Error {
+    while let Some((bytes, expectation)) = requests.recv().await {
+        if written.send(expectation).is_err()
+            || output.write_all(&bytes).await.is_err()
+            || output.flush().await.is_err()
+        {
+            break;
+        }
+    }
+    std::future::pending().await
+}
+
+struct Reader {
+    input: ReadHalf<Box<dyn Stream>>,
+    buffer: Vec<u8>,
+    /// The part of the buffer that is not decoded yet.
+    start: usize,
+    end: usize,
+    timeout: Duration,
+    current: Option<(Expectation, Decoder)>,
+}
+
+impl Reader {
+    async fn run(
+        &mut self,
+        expected: &mut UnboundedReceiver<Expectation>,
+    ) -> io::Result<std::convert::Infallible> {
+        loop {
+            let expectation = tokio::select! {
+                biased;
+                Some(expectation) = expected.recv() => expectation,
+                filled = self.fill() => {
+                    filled?;
+                    // A server that turns a client away says why before it is asked anything.
+                    let text = String::from_utf8_lossy(&self.buffer[self.start..self.end.min(self.start + 300)]);
+                    return Err(io::Error::other(format!("it said: {}", text.trim())));
+                }
+            };
+            let decoder = Decoder::new(expectation.count, expectation.allowance.remaining());
+            self.current = Some((expectation, decoder));
+            while !self.decode()? {
+                let silence = self.timeout;
+                tokio::time::timeout(silence, self.fill()).await.map_err(|_| {
+                    io::Error::new(
+                        io::ErrorKind::TimedOut,
+                        format!("no reply for {silence:?} (`timeout_ms`)"),
+                    )
+                })??;
+            }
+            self.answer();
+        }
+    }
+
+    /// Whether the current replies are complete.
+    fn decode(&mut self) -> io::Result<bool> {
+        let Some((_, decoder)) = &mut self.current else { return Ok(true) };
+        let mut input = &self.buffer[self.start..self.end];
+        decoder
+            .decode(&mut input)
+            .map_err(|cause| io::Error::new(io::ErrorKind::InvalidData, cause))?;
+        self.start = self.end - input.len();
+        Ok(decoder.is_done())
+    }
+
+    async fn fill(&mut self) -> io::Result<()> {
+        self.buffer.copy_within(self.start..self.end, 0);
+        (self.start, self.end) = (0, self.end - self.start);
+        match self.input.read(&mut self.buffer[self.end..]).await? {
+            0 => Err(io::Error::new(
+                io::ErrorKind::UnexpectedEof,
+                "the server closed the connection",
+            )),
+            length => {
+                self.end += length;
+                Ok(())
+            }
+        }
+    }
+
+    fn answer(&mut self) {
+        if let Some((expectation, Decoder { mut replies, .. })) = self.current.take() {
+            replies.truncate(replies.len());
+            let hold = expectation.allowance.hold(replies.data.len());
+            let _ = expectation.answer.send(Exchange { replies, sent: true, _hold: hold });
+        }
+    }
+}

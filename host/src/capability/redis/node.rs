@@ -1,0 +1,182 @@
+//! A logged-in connection to one server, and what that server says about itself.
+//!
+//! Only AUTH and SELECT are required. INFO and the rest improve the checks where they are allowed.
+
+use std::collections::HashMap;
+use std::io;
+use std::net::SocketAddr;
+use std::time::{Duration, Instant};
+
+use redis::FromRedisValue;
+use tokio_rustls::TlsConnector;
+
+use super::grant::Login;
+use super::link::{Allowance, Link};
+use super::resp;
+use crate::capability::{Address, tls};
+
+/// A host that drops packets should not use up the whole time allowed for reconnecting.
+const MAX_CONNECT_TIME: Duration = Duration::from_secs(5);
+
+/// Why a server cannot be used.
+#[derive(Debug, Clone)]
+pub enum Trouble {
+    /// It may pass: the server is down, loading or failing over.
+    Passing(String),
+    /// Waiting will not help: a wrong password, certificate or mode.
+    Lasting(String),
+}
+
+impl Trouble {
+    pub fn message(&self) -> &str {
+        let (Self::Passing(message) | Self::Lasting(message)) = self;
+        message
+    }
+
+    pub fn of_link(address: &Address, error: &io::Error) -> Self {
+        match tls::advice(error) {
+            Some(advice) => Self::Lasting(format!("Redis at {address}: {error}; {advice}")),
+            None if error.kind() == io::ErrorKind::InvalidData => {
+                Self::Lasting(format!("Redis at {address}: {error}"))
+            }
+            None => Self::Passing(format!("Redis at {address}: {error}")),
+        }
+    }
+}
+
+/// The fields of INFO; none if it is denied.
+#[derive(Debug, Clone, Default)]
+pub struct Info(HashMap<String, String>);
+
+impl Info {
+    pub fn get(&self, field: &str) -> Option<&str> {
+        self.0.get(field).map(String::as_str)
+    }
+
+    pub fn is(&self, field: &str, value: &str) -> bool {
+        self.get(field) == Some(value)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+pub struct Node {
+    pub address: Address,
+    pub peer: SocketAddr,
+    pub link: Link,
+    pub info: Info,
+    /// How many replicas must confirm each write.
+    pub replicas: u32,
+    connected: Instant,
+}
+
+/// A command's reply, or the server's refusal.
+pub type Said<T> = Result<T, String>;
+
+impl Node {
+    pub async fn connect(
+        address: &Address,
+        tls: Option<&TlsConnector>,
+        login: &Login,
+        timeout: Duration,
+    ) -> Result<Self, Trouble> {
+        let limit = timeout.min(MAX_CONNECT_TIME);
+        let (stream, peer) = match tokio::time::timeout(limit, address.connect(tls)).await {
+            Ok(Ok(connected)) => connected,
+            Ok(Err(error)) if tls::advice(&error).is_some() => {
+                return Err(Trouble::of_link(address, &error));
+            }
+            Ok(Err(error)) => {
+                return Err(Trouble::Passing(format!("cannot reach Redis at {address}: {error}")));
+            }
+            Err(_) => {
+                let hint = if tls.is_some() { ", and that this port speaks TLS" } else { "" };
+                return Err(Trouble::Passing(format!(
+                    "cannot reach Redis at {address} within {limit:?}; check the firewall{hint}"
+                )));
+            }
+        };
+        let node = Self {
+            address: address.clone(),
+            peer,
+            link: Link::new(stream, timeout),
+            info: Info::default(),
+            replicas: 0,
+            connected: Instant::now(),
+        };
+        node.log_in(login).await?;
+        Ok(node)
+    }
+
+    async fn log_in(&self, login: &Login) -> Result<(), Trouble> {
+        let password = login.password.as_deref();
+        let said: Said<()> = match (&login.user, password) {
+            (None, None) => return Ok(()),
+            // Redis 5 knows no users, and a URL often names the default one.
+            (Some(user), _) if user != "default" || password.is_none() => {
+                self.ask(&["AUTH", user, password.unwrap_or_default()]).await?
+            }
+            _ => self.ask(&["AUTH", password.unwrap_or_default()]).await?,
+        };
+        said.map_err(|refusal| {
+            // A server without AUTH echoes the arguments.
+            let refusal = refusal.split(", with args").next().unwrap_or_default();
+            let user =
+                login.user.as_ref().map(|user| format!(" as user `{user}`")).unwrap_or_default();
+            let message = format!("Redis at {} refused the login{user}: {refusal}", self.address);
+            if refusal.contains("max number of clients") {
+                Trouble::Passing(message)
+            } else {
+                Trouble::Lasting(message + " Check `auth` and `user`.")
+            }
+        })
+    }
+
+    /// Sends one command of the host's own, and waits for it.
+    pub async fn ask<T: FromRedisValue>(&self, words: &[&str]) -> Result<Said<T>, Trouble> {
+        let mut bytes = Vec::new();
+        resp::encode(words.iter().map(|word| word.as_bytes()), &mut bytes);
+        let replies = self.link.send(bytes, 1, &Allowance::new(64 << 20)).exchange().await.replies;
+        if replies.len() == 0 {
+            return Err(self.trouble());
+        }
+        match replies.error(0).map(String::from_utf8_lossy) {
+            Some(refusal) if refusal.starts_with("NOAUTH") => Err(needs_password(&self.address)),
+            Some(refusal) if refusal.starts_with("DENIED") => {
+                Err(Trouble::Lasting(format!("Redis at {}: {refusal}", self.address)))
+            }
+            Some(refusal) => Ok(Err(refusal.into())),
+            None => Ok(T::from_redis_value(replies.value(0))
+                .map_err(|_| format!("its reply to {} has an unknown form", words[0]))),
+        }
+    }
+
+    pub async fn ask_info(&self) -> Result<Info, Trouble> {
+        let text: String = self.ask(&["INFO"]).await?.unwrap_or_default();
+        let fields = text.lines().filter_map(|line| line.split_once(':'));
+        Ok(Info(fields.map(|(field, value)| (field.into(), value.into())).collect()))
+    }
+
+    /// Equal for two nodes only if the same server process is behind both.
+    pub fn process_id(&self) -> String {
+        self.info
+            .get("run_id")
+            .map_or_else(|| format!("{} at {:?}", self.address, self.connected), Into::into)
+    }
+
+    /// Why the link broke.
+    pub fn trouble(&self) -> Trouble {
+        Trouble::of_link(
+            &self.address,
+            self.link.broken().unwrap_or(&io::ErrorKind::BrokenPipe.into()),
+        )
+    }
+}
+
+pub fn needs_password(address: &Address) -> Trouble {
+    Trouble::Lasting(format!(
+        "Redis at {address} wants a password (NOAUTH); set `auth`, and `user` for an ACL user"
+    ))
+}

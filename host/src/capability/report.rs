@@ -1,0 +1,172 @@
+//! The `report` interface: warnings, counts and rejected rows.
+
+use indexmap::IndexMap;
+use parking_lot::Mutex;
+use rtunnel_contract::{Fault, Role, fault, wire};
+
+use super::Sandbox;
+use super::bad_rows::{BadRow, Content};
+use super::bindings::Answer;
+use super::bindings::imports::report::{Host, Level, Rejected, Warning};
+use crate::diagnostics::printable_line;
+
+const MAX_OWN_COUNTERS: usize = 16;
+const MAX_COUNTER_NAME: usize = 40;
+
+/// What became of one table's rows in one stage. Each figure is counted by itself.
+#[derive(Debug, Clone, Default)]
+pub struct TableCounts {
+    /// Rows that the host delivered to the stage, or took from a source.
+    pub rows: u64,
+    pub accepted: u64,
+    pub filtered: u64,
+    pub rejected: u64,
+    /// The plugin's own counters.
+    pub own: IndexMap<String, u64>,
+}
+
+/// A stage's counts, by table.
+#[derive(Debug, Default)]
+pub struct Counts(Mutex<Vec<TableCounts>>);
+
+impl Counts {
+    pub fn update(&self, table: usize, change: impl FnOnce(&mut TableCounts)) {
+        let mut tables = self.0.lock();
+        if tables.len() <= table {
+            tables.resize_with(table + 1, TableCounts::default);
+        }
+        change(&mut tables[table]);
+    }
+
+    pub fn of(&self, table: usize) -> TableCounts {
+        self.0.lock().get(table).cloned().unwrap_or_default()
+    }
+
+    pub fn sum(&self, figure: impl Fn(&TableCounts) -> u64) -> u64 {
+        self.0.lock().iter().map(figure).fold(0, u64::saturating_add)
+    }
+}
+
+/// The rows that one instance was given, against those that it has accounted for.
+#[derive(Debug, Default)]
+pub struct Balance {
+    delivered: u64,
+    accounted: u64,
+}
+
+impl Balance {
+    pub fn check(&self) -> Result<(), Fault> {
+        let Self { delivered, accounted } = self;
+        if delivered != accounted {
+            return Err(fault!(
+                "it was given {delivered} rows but counted {accounted} as accepted, filtered or rejected, so rows may be lost; \
+                 this is a fault in the plugin"
+            ));
+        }
+        Ok(())
+    }
+}
+
+impl Sandbox {
+    /// Counts rows that cross the boundary: into a transform or sink, or out of a source.
+    pub fn count_rows(&mut self, table: usize, rows: usize) {
+        self.balance.delivered += rows as u64;
+        self.access.counts.update(table, |counts| counts.rows += rows as u64);
+    }
+
+    fn own_table(&self, table: u32) -> Result<usize, Fault> {
+        let known = (table as usize) < self.access.tables.len();
+        known.then_some(table as usize).ok_or_else(|| {
+            self.verdict.violation(format_args!(
+                "it reported on table number {table}, which it does not have"
+            ))
+        })
+    }
+
+    fn reject_rows(&mut self, what: Rejected, reason: &str) -> Result<(), Fault> {
+        self.verdict.check()?;
+        let access = self.access.clone();
+        let keep = |table: usize, origin: &[u8], content: Content| {
+            access.counts.update(table, |counts| counts.rejected += 1);
+            access
+                .services
+                .bad_rows
+                .take(&access, &BadRow { table: &access.tables[table], reason, origin, content })
+        };
+        let (rows, kept) = match what {
+            Rejected::Raw(_) if access.role != Role::Source => {
+                return Err(self.verdict.violation("only a source can reject input that is no row"));
+            }
+            Rejected::Raw(raw) => {
+                (1, keep(self.own_table(raw.table)?, &raw.origin, Content::Bytes(&raw.data)))
+            }
+            Rejected::Rows(batch) => {
+                let batch = wire::check(batch.into(), &access.tables).map_err(|fault| {
+                    self.verdict.violation(format_args!("it rejected a malformed batch: {fault}"))
+                })?;
+                (
+                    batch.len(),
+                    batch
+                        .rows()
+                        .try_for_each(|row| keep(batch.table, row.origin(), Content::Row(row))),
+                )
+            }
+        };
+        self.balance.accounted = self.balance.accounted.saturating_add(rows as u64);
+        kept.map_err(|fault| self.verdict.fail(fault))
+    }
+}
+
+impl Host for Sandbox {
+    fn log(&mut self, level: Level, message: String) {
+        self.log.write(level, &message);
+    }
+
+    fn warn(&mut self, warning: Warning) -> Answer<()> {
+        let mut fault = Fault::new(warning.message);
+        fault.option_path = warning.option_path;
+        let (problem, reporter) =
+            ((self.access.locate)(fault.clone()), &self.access.services.reporter);
+        let example = warning.example.map(|example| {
+            reporter.secrets.read().mask_values(&example[..example.floor_char_boundary(300)])
+        });
+        let outcome = match &example {
+            Some(example) => {
+                reporter.warn_counted(problem.message, warning.count, &printable_line(example))
+            }
+            None => reporter.warn(problem),
+        };
+        outcome.map_err(|_| {
+            let place = example.map(|example| format!(", at {example}")).unwrap_or_default();
+            fault.message += &format!(" (a fault under --strict{place})");
+            self.verdict.fail(fault).into()
+        })
+    }
+
+    fn count(&mut self, table: u32, counter: String, amount: u64) {
+        let Ok(table) = self.own_table(table) else { return };
+        if counter == "accepted" || counter == "filtered" {
+            self.balance.accounted = self.balance.accounted.saturating_add(amount);
+        }
+        self.access.counts.update(table, |counts| {
+            let name = printable_line(&counter[..counter.floor_char_boundary(MAX_COUNTER_NAME)]);
+            let figure = match name.as_str() {
+                "accepted" => &mut counts.accepted,
+                "filtered" => &mut counts.filtered,
+                _ if counts.own.len() < MAX_OWN_COUNTERS || counts.own.contains_key(&name) => {
+                    counts.own.entry(name).or_default()
+                }
+                _ => return,
+            };
+            *figure = figure.saturating_add(amount);
+        });
+    }
+
+    fn reject(&mut self, what: Rejected, reason: String) -> Answer<()> {
+        Ok(self.reject_rows(what, &reason)?)
+    }
+
+    fn panicking(&mut self, message: String) {
+        self.panic = Some(message);
+    }
+}

@@ -1,0 +1,36 @@
+//! The `system` interface: clocks, zones and randomness.
+
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use super::Sandbox;
+use super::bindings::imports::system::Host;
+
+impl Host for Sandbox {
+    fn now(&mut self) -> i64 {
+        Timestamp::now().as_nanosecond() as i64
+    }
+
+    fn monotonic(&mut self) -> u64 {
+        static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+        START.elapsed().as_nanos() as u64
+    }
+
+    async fn sleep(&mut self, milliseconds: u64) {
+        tokio::time::sleep(Duration::from_millis(milliseconds)).await;
+    }
+
+    fn utc_offset(&mut self, zone: Option<String>, unix_seconds: i64) -> Option<i32> {
+        let zone =
+            zone.map_or_else(|| Some(TimeZone::system()), |name| TimeZone::get(&name).ok())?;
+        let seconds = unix_seconds.clamp(Timestamp::MIN.as_second(), Timestamp::MAX.as_second());
+        Some(zone.to_offset(Timestamp::from_second(seconds).ok()?).seconds())
+    }
+
+    fn random(&mut self) -> u64 {
+        getrandom::u64().expect("the operating system supplies random numbers")
+    }
+}

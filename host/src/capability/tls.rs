@@ -1,0 +1,168 @@
+//! TLS is the host's work, so that plugins never hold a key.
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use anyhow::{Context, anyhow, bail};
+use rtunnel_contract::{Fault, OptionSpec, fault};
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::crypto::{self, CryptoProvider};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use serde::Deserialize;
+use tokio_rustls::TlsConnector;
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+pub struct Settings {
+    pub tls_ca: Option<PathBuf>,
+    pub tls_cert: Option<PathBuf>,
+    pub tls_key: Option<PathBuf>,
+    pub tls_verify: Option<bool>,
+}
+
+impl Settings {
+    pub fn specs() -> Vec<OptionSpec> {
+        vec![
+            OptionSpec::string(
+                "tls_ca",
+                "A PEM file of the authorities to trust, in place of the system's.",
+            ),
+            OptionSpec::string("tls_cert", "A PEM file with the client's certificate."),
+            OptionSpec::string("tls_key", "A PEM file with that certificate's private key."),
+            OptionSpec::boolean(
+                "tls_verify",
+                "False accepts any certificate, and so any impostor.",
+            ),
+        ]
+    }
+
+    /// Reads the files.
+    pub fn connector(&self) -> anyhow::Result<TlsConnector> {
+        let builder = ClientConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()?;
+        let builder = match self.tls_verify {
+            Some(false) => builder
+                .dangerous()
+                .with_custom_certificate_verifier(Arc::new(AnyCertificate(provider()))),
+            _ => builder.with_root_certificates(self.roots()?),
+        };
+        let config = match (&self.tls_cert, &self.tls_key) {
+            (None, None) => builder.with_no_client_auth(),
+            (Some(chain), Some(key)) => {
+                let key = PrivateKeyDer::from_pem_file(key).map_err(|error| {
+                    anyhow!(
+                        "cannot read a private key from the `tls_key` file {}: {error}",
+                        key.display()
+                    )
+                })?;
+                builder
+                    .with_client_auth_cert(certificates(chain, "tls_cert")?, key)
+                    .context("`tls_key` does not fit `tls_cert`")?
+            }
+            _ => bail!("`tls_cert` and `tls_key` go together; write both"),
+        };
+        Ok(Arc::new(config).into())
+    }
+
+    fn roots(&self) -> anyhow::Result<RootCertStore> {
+        let mut roots = RootCertStore::empty();
+        match &self.tls_ca {
+            Some(path) => certificates(path, "tls_ca")?
+                .into_iter()
+                .try_for_each(|authority| roots.add(authority))
+                .context("cannot use `tls_ca`")?,
+            None => drop(
+                roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs),
+            ),
+        }
+        Ok(roots)
+    }
+}
+
+#[allow(deprecated, reason = "the alternative, aws-lc, adds minutes of C to every clean build")]
+pub fn provider() -> Arc<CryptoProvider> {
+    Arc::new(crypto::ring::default_provider())
+}
+
+fn certificates(path: &PathBuf, option: &str) -> anyhow::Result<Vec<CertificateDer<'static>>> {
+    match CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
+        Ok(found) if found.is_empty() => {
+            bail!("the `{option}` file {} holds no certificate in PEM form", path.display())
+        }
+        Ok(found) => Ok(found),
+        Err(error) => bail!("cannot read the `{option}` file {}: {error}", path.display()),
+    }
+}
+
+/// Loading the system's authorities takes milliseconds, which plain connections should not pay.
+#[derive(Default)]
+pub(super) struct LazyConnector(OnceLock<Result<TlsConnector, Fault>>);
+
+impl LazyConnector {
+    pub fn get(&self, settings: &Settings) -> Result<TlsConnector, Fault> {
+        self.0.get_or_init(|| settings.connector().map_err(|error| fault!("{error:#}"))).clone()
+    }
+}
+
+/// What to change, if TLS is the cause of a failed connection.
+pub(super) fn advice(error: &std::io::Error) -> Option<&'static str> {
+    Some(match error.get_ref()?.downcast_ref::<rustls::Error>()? {
+        rustls::Error::InvalidCertificate(_) => {
+            "check the host name, and give the authority that signed the server's certificate in `tls_ca`"
+        }
+        rustls::Error::AlertReceived(_) => {
+            "the server refused the TLS session; if it wants a client certificate, check `tls_cert` and `tls_key`"
+        }
+        _ => "check that this port speaks TLS",
+    })
+}
+
+/// For `tls_verify = false`. Signatures are still checked.
+#[derive(Debug)]
+struct AnyCertificate(Arc<CryptoProvider>);
+
+impl ServerCertVerifier for AnyCertificate {
+    fn verify_server_cert(
+        &self,
+        _: &CertificateDer,
+        _: &[CertificateDer],
+        _: &ServerName,
+        _: &[u8],
+        _: UnixTime,
+    ) -> Result<ServerCertVerified, rustls::Error> {
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        crypto::verify_tls12_signature(
+            message,
+            certificate,
+            signed,
+            &self.0.signature_verification_algorithms,
+        )
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        crypto::verify_tls13_signature(
+            message,
+            certificate,
+            signed,
+            &self.0.signature_verification_algorithms,
+        )
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.0.signature_verification_algorithms.supported_schemes()
+    }
+}

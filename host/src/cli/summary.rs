@@ -1,0 +1,120 @@
+//! What `run` tells about a job: its grants before, or its counts after.
+
+use std::time::Duration;
+
+use rtunnel_contract::Role;
+
+use super::table;
+use crate::capability::TableCounts;
+use crate::diagnostics::printable_line;
+use crate::engine::Outcome;
+use crate::plan::{Plan, Stage};
+
+fn heading(stage: &Stage) -> String {
+    format!("{} (line {})", stage.access.label, stage.line)
+}
+
+pub fn grants(plan: &Plan) -> String {
+    let mut lines = vec![format!("Job {} is valid.", plan.settings.name)];
+    for stage in &plan.stages {
+        let (grants, limits) = (&stage.access.grants, stage.access.limits);
+        let named =
+            |name: &str| if name.is_empty() { String::new() } else { format!(", as `{name}`") };
+        let mut reach: Vec<String> = grants
+            .redis
+            .iter()
+            .map(|(name, grant)| format!("may {grant}{}", named(name)))
+            .collect();
+        reach
+            .extend(grants.http.iter().map(|origin| format!("may send HTTP requests to {origin}")));
+        reach.extend(
+            grants.tcp.iter().map(|address| format!("may open TCP connections to {address}")),
+        );
+        reach.extend(grants.console.then(|| "may print to standard output".into()));
+        if reach.is_empty() {
+            reach.push("may reach nothing outside its sandbox".into());
+        }
+        reach.push(format!(
+            "may use {} MB, and for each call {:?} of computing and {:?} in all",
+            limits.memory >> 20,
+            limits.timeout,
+            limits.wait
+        ));
+        reach.extend(
+            stage
+                .answer
+                .deferred
+                .then(|| "its columns are checked only once the source has connected".into()),
+        );
+        lines.push(format!(
+            "  {}: {}, {}",
+            heading(stage),
+            stage.plugin.component.title(),
+            stage.plugin.origin
+        ));
+        lines.extend(reach.iter().map(|line| format!("    {line}")));
+    }
+    lines.join("\n")
+}
+
+pub fn counts(plan: &Plan, outcome: &Outcome, elapsed: Duration) -> String {
+    let ending = match outcome {
+        Outcome::Finished => "finished in",
+        Outcome::Interrupted => "was stopped before its end, after",
+        Outcome::Failed(_) => "failed after",
+    };
+    let total = |role: Role, figure: fn(&TableCounts) -> u64| -> u64 {
+        plan.stages
+            .iter()
+            .filter(|stage| stage.role() == role)
+            .map(|stage| stage.access.counts.sum(figure))
+            .fold(0, u64::saturating_add)
+    };
+    let (read, written, seconds) = (
+        total(Role::Source, |table| table.rows),
+        total(Role::Sink, |table| table.accepted),
+        elapsed.as_secs_f64(),
+    );
+    let rate = read as f64 / seconds;
+    let mut text = format!(
+        "Job {} {ending} {seconds:.2} s: {read} rows read, {written} written, {rate:.0} rows/s\n",
+        plan.settings.name
+    );
+
+    let mut rows = Vec::new();
+    for stage in &plan.stages {
+        for (position, table) in stage.access.tables.iter().enumerate() {
+            let name = format!("{:.200}", printable_line(&table.path.to_string()));
+            rows.push(vec![
+                format!("  {}", heading(stage)),
+                name,
+                figures(stage.role(), &stage.access.counts.of(position)),
+            ]);
+        }
+    }
+    text += &table(&rows);
+    let bad_rows = &plan.services.bad_rows;
+    if bad_rows.count() > 0 {
+        let kept = bad_rows.file().map_or("not kept; error_output keeps them".into(), |file| {
+            format!("kept in {}", file.display())
+        });
+        text += &format!("\n  bad rows: {}, {kept}", bad_rows.count());
+    }
+    text
+}
+
+fn figures(role: Role, counts: &TableCounts) -> String {
+    let TableCounts { rows, accepted, filtered, rejected, own } = counts;
+    let own = own.iter().map(|(name, count)| format!("{name} {count}"));
+    let figures: Vec<String> = match role {
+        Role::Source => own.chain([format!("rows read {rows}, rejected {rejected}")]).collect(),
+        Role::Transform | Role::Sink => {
+            let verb = if role == Role::Sink { "written" } else { "accepted" };
+            [format!("rows in {rows}, {verb} {accepted}, filtered {filtered}, rejected {rejected}")]
+                .into_iter()
+                .chain(own)
+                .collect()
+        }
+    };
+    figures.join(", ")
+}

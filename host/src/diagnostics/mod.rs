@@ -1,0 +1,41 @@
+//! Errors and warnings that show their line in the job file, and never a secret.
+
+mod reporter;
+mod secrets;
+mod text;
+
+pub use reporter::Reporter;
+pub use secrets::{MASK, Secrets};
+pub use text::{did_you_mean, eprint_line, printable, printable_line};
+
+/// A place in the job file, counted in characters from 1. The default stands for none.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Position {
+    pub line: u32,
+    pub column: u32,
+}
+
+/// Something to tell the user, as an error or a warning.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Problem {
+    pub message: String,
+    pub at: Position,
+    /// A text to show in place of the file's line, and the byte of it to point at.
+    pub excerpt: Option<(String, usize)>,
+}
+
+impl Problem {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self::at(Position::default(), message)
+    }
+
+    pub fn at(at: Position, message: impl Into<String>) -> Self {
+        Self { message: message.into(), at, excerpt: None }
+    }
+}
+
+impl From<anyhow::Error> for Problem {
+    fn from(error: anyhow::Error) -> Self {
+        Self::new(format!("{error:#}"))
+    }
+}

@@ -1,0 +1,112 @@
+use std::collections::HashSet;
+use std::sync::OnceLock;
+
+use indexmap::IndexMap;
+use parking_lot::{Mutex, RwLock};
+use unicode_width::UnicodeWidthStr;
+
+use super::{Problem, Secrets, eprint_line, printable_line};
+
+/// A plugin could otherwise fill the memory and the terminal with ever new ones.
+const MAX_WARNINGS: usize = 200;
+
+/// How much of a long line is shown on each side of the caret.
+const CONTEXT_CHARACTERS: usize = 70;
+
+/// Prints the warnings and errors of one job.
+#[derive(Debug, Default)]
+pub struct Reporter {
+    strict: bool,
+    /// The job file's name and text.
+    file: OnceLock<(String, String)>,
+    pub secrets: RwLock<Secrets>,
+    shown: Mutex<HashSet<String>>,
+    /// Warnings about values, each with how many and an example.
+    counted: Mutex<IndexMap<String, (u64, String)>>,
+}
+
+impl Reporter {
+    pub fn new(strict: bool) -> Self {
+        Self { strict, ..Self::default() }
+    }
+
+    pub fn set_file(&self, name: String, text: String) -> &str {
+        &self.file.get_or_init(|| (name, text)).1
+    }
+
+    /// Points out a probable mistake, once. Under `--strict` it comes back as a fault.
+    pub fn warn(&self, mut problem: Problem) -> Result<(), Problem> {
+        if self.strict {
+            problem.message += " (a fault under --strict)";
+            return Err(problem);
+        }
+        self.notice(&problem);
+        Ok(())
+    }
+
+    /// A warning about something that the user asked for or cannot help, so never a fault.
+    pub fn notice(&self, problem: &Problem) {
+        let mut shown = self.shown.lock();
+        if shown.len() < MAX_WARNINGS
+            && shown.insert(format!("{}:{}", problem.at.line, problem.message))
+        {
+            eprint_line(&self.render("warning", problem));
+            if shown.len() == MAX_WARNINGS {
+                eprint_line("warning: further warnings are not shown");
+            }
+        }
+    }
+
+    /// Shows a warning about values when it first occurs, and keeps count for the summary.
+    pub fn warn_counted(&self, message: String, count: u64, example: &str) -> Result<(), Problem> {
+        let mut counted = self.counted.lock();
+        if let Some((total, _)) = counted.get_mut(&message) {
+            *total = total.saturating_add(count);
+        } else if counted.len() < MAX_WARNINGS {
+            self.warn(Problem::new(format!("{message} (for example at {example})")))?;
+            counted.insert(message, (count, example.into()));
+        }
+        Ok(())
+    }
+
+    pub fn print_counted(&self) {
+        for (message, (count, example)) in self.counted.lock().iter() {
+            let times = if *count == 1 { "once".into() } else { format!("{count} times") };
+            eprint_line(&format!("warning: {times}, for example at {example}: {message}"));
+        }
+    }
+
+    pub fn error(&self, problem: &Problem) {
+        eprint_line(&self.render("error", problem));
+    }
+
+    fn render(&self, severity: &str, problem: &Problem) -> String {
+        let Problem { message, at, excerpt } = problem;
+        let Some((name, text)) = self.file.get().filter(|_| at.line > 0) else {
+            return format!("{severity}: {message}");
+        };
+        let (label, line, column) = match excerpt {
+            Some((text, offset)) => {
+                let before = &text[..text.floor_char_boundary(*offset)];
+                let start = before.rfind('\n').map_or(0, |at| at + 1);
+                (String::new(), text[start..].lines().next(), before[start..].chars().count())
+            }
+            None => (
+                at.line.to_string(),
+                text.lines().nth(at.line as usize - 1),
+                at.column as usize - 1,
+            ),
+        };
+        let line = self.secrets.read().mask_line(line.unwrap_or_default()).replace('\t', " ");
+        let skipped = column.saturating_sub(CONTEXT_CHARACTERS);
+        let part = |count: usize| {
+            printable_line(&line.chars().skip(skipped).take(count).collect::<String>())
+        };
+        let (shown, indent) =
+            (part(2 * CONTEXT_CHARACTERS), " ".repeat(part(column - skipped).width()));
+        format!(
+            "{severity}: {message}\n  --> {name}, line {}\n{label:>6} | {shown}\n       | {indent}^",
+            at.line
+        )
+    }
+}

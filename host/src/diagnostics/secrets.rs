@@ -1,0 +1,166 @@
+use std::ops::Range;
+
+pub const MASK: &str = "******";
+
+/// Shorter values are not searched for in other text, which they would only garble.
+const MIN_SEARCHED_LENGTH: usize = 4;
+
+/// Which options hold secrets, and the values that they are known to have.
+#[derive(Debug, Default)]
+pub struct Secrets {
+    names: Vec<String>,
+    values: Vec<String>,
+}
+
+impl Secrets {
+    pub fn add_name(&mut self, name: &str) {
+        self.names.push(name.into());
+    }
+
+    pub fn add_value(&mut self, value: &str) {
+        if value.len() >= MIN_SEARCHED_LENGTH && !self.values.iter().any(|known| known == value) {
+            self.values.push(value.into());
+        }
+    }
+
+    pub fn is_secret(&self, option: &str) -> bool {
+        const ENDINGS: [&str; 12] = [
+            "password",
+            "passwd",
+            "pwd",
+            "username",
+            "auth",
+            "authorization",
+            "token",
+            "secret",
+            "accesskey",
+            "secretkey",
+            "apikey",
+            "privatekey",
+        ];
+        let letters = option.replace(['_', '-', '.'], "").to_ascii_lowercase();
+        ENDINGS.iter().any(|ending| letters.ends_with(ending))
+            || self.names.iter().any(|name| name == option)
+    }
+
+    /// Masks the known values, for text that a plugin wrote.
+    pub fn mask_values(&self, text: &str) -> String {
+        self.values.iter().fold(text.into(), |text, value| text.replace(value, MASK))
+    }
+
+    /// Masks the password in a URL, and parameters such as `password=...`.
+    pub fn mask_url(&self, text: &str) -> String {
+        if !text.contains("://") {
+            return text.into();
+        }
+        let mut masked = text.to_owned();
+        for range in merge(self.url_secrets(text)).into_iter().rev() {
+            masked.replace_range(range, MASK);
+        }
+        masked
+    }
+
+    /// The parts of a URL that [`mask_url`](Self::mask_url) hides.
+    pub fn url_secrets(&self, text: &str) -> Vec<Range<usize>> {
+        let Some(start) = text.find("://").map(|at| at + 3) else { return Vec::new() };
+        // The last `@`, since people leave `/`, `#` and `@` unescaped in passwords.
+        let login = text[start..].rfind('@').map(|length| {
+            start + text[start..start + length].find(':').map_or(0, |colon| colon + 1)
+                ..start + length
+        });
+        let parameters = self
+            .values_after_names(text, '=')
+            .map(|at| at..at + text[at..].find(['&', ';']).unwrap_or(text.len() - at));
+        login.into_iter().chain(parameters).collect()
+    }
+
+    /// Stars out the secrets in a line of a job file, which need not be well-formed. Every
+    /// character keeps its place, so that a caret under the line still fits.
+    pub fn mask_line(&self, line: &str) -> String {
+        let values = ['=', ':']
+            .into_iter()
+            .flat_map(|mark| self.values_after_names(line, mark))
+            .map(|start| {
+                let start = line.len() - line[start..].trim_start().len();
+                start..start + quoted_length(&line[start..]).unwrap_or(line.len() - start)
+            });
+        let known = self
+            .values
+            .iter()
+            .flat_map(|value| line.match_indices(value))
+            .map(|(at, found)| at..at + found.len());
+        let hidden = merge(values.chain(known).chain(self.url_secrets(line)).collect());
+        let mut ranges = hidden.iter().peekable();
+        let shown = |(at, character): (usize, char)| {
+            while ranges.next_if(|range| range.end <= at).is_some() {}
+            if ranges.peek().is_some_and(|range| range.contains(&at)) { '*' } else { character }
+        };
+        line.char_indices().map(shown).collect()
+    }
+
+    /// The positions just after each `mark` that follows a secret's name.
+    fn values_after_names<'a>(
+        &'a self,
+        text: &'a str,
+        mark: char,
+    ) -> impl Iterator<Item = usize> + 'a {
+        text.match_indices(mark).map(|(at, _)| at).filter_map(move |at| {
+            let before = text[..at].trim_end().trim_end_matches('"');
+            let name =
+                before.rsplit(|c: char| !c.is_alphanumeric() && !"_-.".contains(c)).next()?;
+            self.is_secret(name).then_some(at + 1)
+        })
+    }
+}
+
+/// The length of a properly quoted value at the start of `text`.
+fn quoted_length(text: &str) -> Option<usize> {
+    let mut escaped = false;
+    let close = text.strip_prefix('"')?.find(|character| {
+        let closes = character == '"' && !escaped;
+        escaped = character == '\\' && !escaped;
+        closes
+    })?;
+    let rest = text[close + 2..].trim_start();
+    (rest.is_empty() || rest.starts_with([',', '}'])).then_some(close + 2)
+}
+
+fn merge(mut ranges: Vec<Range<usize>>) -> Vec<Range<usize>> {
+    ranges.sort_by_key(|range| range.start);
+    ranges.dedup_by(|next, kept| {
+        let overlaps = next.start <= kept.end;
+        if overlaps {
+            kept.end = kept.end.max(next.end);
+        }
+        overlaps
+    });
+    ranges
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_keeps_its_shape_and_loses_its_secrets() {
+        let secrets = Secrets::default();
+        assert_eq!(
+            secrets.mask_line(r#"{ auth = "a\"b", port = 0 }"#),
+            "{ auth = ******, port = 0 }"
+        );
+        assert_eq!(secrets.mask_line(r#""password": "x"y", z"#), r#""password": ********"#);
+        assert_eq!(secrets.mask_line("auth = p@ss,wörd"), "auth = *********");
+        assert_eq!(secrets.mask_line("url = redis://u:p/w@h"), "url = redis://u:***@h");
+    }
+
+    #[test]
+    fn urls_lose_passwords_only() {
+        let secrets = Secrets::default();
+        assert_eq!(secrets.mask_url("redis://:p@s#s@h:1/2"), "redis://:******@h:1/2");
+        assert_eq!(
+            secrets.mask_url("jdbc:mysql://h/db?password=x&ssl=1"),
+            "jdbc:mysql://h/db?password=******&ssl=1"
+        );
+        assert_eq!(secrets.mask_url("http://h:80/a"), "http://h:80/a");
+    }
+}

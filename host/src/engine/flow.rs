@@ -1,0 +1,254 @@
+//! The bounded queues between instances, and the alignment of barriers in them.
+
+use std::time::Instant;
+
+use crossbeam_channel::{Receiver, Select, Sender, bounded};
+use rtunnel_contract::{Batch, fault};
+
+use crate::diagnostics::Problem;
+use crate::plan::Stage;
+
+/// Enough to smooth out the stages' pace, and at about a megabyte each, little memory.
+const QUEUED_BATCHES: usize = 4;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Barrier {
+    pub checkpoint: u64,
+    pub kind: BarrierKind,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum BarrierKind {
+    Periodic,
+    /// The input is complete.
+    Last,
+    /// A batch job is being stopped: write what was read, but commit nothing.
+    Interrupt,
+}
+
+#[derive(Debug, Clone)]
+pub enum Message {
+    Rows(Batch),
+    /// No more rows follow, though barriers do.
+    EndOfData,
+    Barrier(Barrier),
+}
+
+/// Gives each instance of each stage its two ends.
+pub fn connect(stages: &[Stage]) -> Vec<Vec<(Inlet, Outlet<'_>)>> {
+    let unconnected =
+        |stage: &Stage| (0..stage.context.parallelism).map(|_| Default::default()).collect();
+    let mut ends: Vec<Vec<(Inlet, Outlet)>> = stages.iter().map(unconnected).collect();
+    for (position, consumer) in stages.iter().enumerate() {
+        for input in &consumer.inputs {
+            let (producers, consumers) =
+                (stages[input.stage].context.parallelism, consumer.context.parallelism);
+            for producer in 0..producers {
+                // Instance n feeds instance n, which keeps the order of its rows.
+                let targets = (producer % consumers..consumers)
+                    .step_by(producers)
+                    .take(if consumer.rebalances { consumers } else { 1 });
+                let mut queues = Vec::new();
+                for target in targets {
+                    let (sender, receiver) = bounded(QUEUED_BATCHES);
+                    ends[position][target].0.queues.push(Queue {
+                        receiver,
+                        state: QueueState::Open,
+                        ended: false,
+                    });
+                    queues.push(sender);
+                }
+                ends[input.stage][producer].1.edges.push(Edge {
+                    consumer,
+                    tables: &input.tables,
+                    queues,
+                    turn: 0,
+                });
+            }
+        }
+    }
+    ends
+}
+
+/// Where an instance's output goes: to every stage that reads it.
+#[derive(Default)]
+pub struct Outlet<'a> {
+    edges: Vec<Edge<'a>>,
+}
+
+struct Edge<'a> {
+    consumer: &'a Stage,
+    tables: &'a [usize],
+    queues: Vec<Sender<Message>>,
+    turn: usize,
+}
+
+impl Outlet<'_> {
+    /// Blocks while a queue is full. Fails once a consumer has.
+    pub fn send(&mut self, batch: Batch) -> Result<(), Problem> {
+        let copies = std::iter::repeat_n(batch, self.edges.len());
+        self.edges
+            .iter_mut()
+            .zip(copies)
+            .filter(|(_, batch)| !batch.is_empty())
+            .try_for_each(|(edge, batch)| edge.send(batch))
+    }
+
+    pub fn broadcast(&self, message: &Message) -> Result<(), Problem> {
+        self.edges
+            .iter()
+            .flat_map(|edge| &edge.queues)
+            .try_for_each(|queue| put(queue, message.clone()))
+    }
+}
+
+impl Edge<'_> {
+    fn send(&mut self, mut batch: Batch) -> Result<(), Problem> {
+        if self.queues.len() > 1
+            && batch.rows().any(|row| row.kind() != rtunnel_contract::RowKind::Insert)
+        {
+            let warning = fault!(
+                "its `parallelism` is higher than its input's, so updates and deletes may overtake each other; remove it"
+            );
+            self.consumer.access.services.reporter.warn(self.consumer.problem(warning))?;
+        }
+        batch.table = self.tables[batch.table];
+        self.turn = (self.turn + 1) % self.queues.len();
+        let most = self.consumer.answer.max_batch_rows.map_or(usize::MAX, |rows| rows as usize);
+        cut(batch, most).try_for_each(|piece| put(&self.queues[self.turn], Message::Rows(piece)))
+    }
+}
+
+fn put(queue: &Sender<Message>, message: Message) -> Result<(), Problem> {
+    queue.send(message).map_err(|_| Problem::new("a later stage has stopped"))
+}
+
+/// The batch in pieces of at most so many rows.
+pub fn cut(batch: Batch, most: usize) -> Box<dyn Iterator<Item = Batch>> {
+    let (len, most) = (batch.len(), most.max(1));
+    if len <= most {
+        return Box::new([batch].into_iter());
+    }
+    Box::new(
+        (0..len)
+            .step_by(most)
+            .map(move |start| batch.take(&(start..len.min(start + most)).collect::<Vec<_>>())),
+    )
+}
+
+/// Where an instance's input comes from.
+#[derive(Default)]
+pub struct Inlet {
+    queues: Vec<Queue>,
+}
+
+struct Queue {
+    receiver: Receiver<Message>,
+    state: QueueState,
+    ended: bool,
+}
+
+#[derive(PartialEq)]
+enum QueueState {
+    Open,
+    /// Its barrier has come, and it waits for the other queues'.
+    AtBarrier,
+    Closed,
+}
+
+pub enum Arrival {
+    /// The end of the data or a barrier only once it has come from every queue.
+    Message(Message),
+    Timeout,
+    /// The job has failed, and whatever was queued has been delivered.
+    Closed,
+}
+
+impl Inlet {
+    pub fn next(&mut self, deadline: Option<Instant>) -> Arrival {
+        loop {
+            if !self.queues.iter().any(|queue| queue.state == QueueState::Open) {
+                return Arrival::Closed;
+            }
+            let Some((index, received)) = self.receive(deadline) else { return Arrival::Timeout };
+            if let Some(message) = self.align(index, received) {
+                return Arrival::Message(message);
+            }
+        }
+    }
+
+    /// A queue's position and its next message, or none if it has closed. A deadline that has
+    /// passed comes before any message, so that a busy stream cannot put a timer off.
+    fn receive(&self, deadline: Option<Instant>) -> Option<(usize, Option<Message>)> {
+        let open: Vec<usize> = (0..self.queues.len())
+            .filter(|&index| self.queues[index].state == QueueState::Open)
+            .collect();
+        let mut select = Select::new();
+        open.iter().for_each(|&index| _ = select.recv(&self.queues[index].receiver));
+        let operation = match deadline {
+            Some(deadline) if deadline <= Instant::now() => return None,
+            Some(deadline) => select.select_deadline(deadline).ok()?,
+            None => select.select(),
+        };
+        let index = open[operation.index()];
+        Some((index, operation.recv(&self.queues[index].receiver).ok()))
+    }
+
+    fn align(&mut self, index: usize, received: Option<Message>) -> Option<Message> {
+        match received {
+            Some(Message::Rows(_)) => return received,
+            Some(Message::EndOfData) => {
+                self.queues[index].ended = true;
+                return received.filter(|_| self.queues.iter().all(|queue| queue.ended));
+            }
+            Some(Message::Barrier(_)) => self.queues[index].state = QueueState::AtBarrier,
+            None => self.queues[index].state = QueueState::Closed,
+        }
+        let aligned = self.queues.iter().all(|queue| queue.state == QueueState::AtBarrier);
+        // Once a queue has closed no barrier can align, and the others must not stay blocked.
+        if aligned || self.queues.iter().any(|queue| queue.state == QueueState::Closed) {
+            self.queues
+                .iter_mut()
+                .filter(|queue| queue.state == QueueState::AtBarrier)
+                .for_each(|queue| queue.state = QueueState::Open);
+        }
+        received.filter(|_| aligned)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rows_behind_a_barrier_wait_for_the_other_queue() {
+        let (senders, queues): (Vec<_>, _) = (0..2)
+            .map(|_| bounded(8))
+            .map(|(sender, receiver)| {
+                (sender, Queue { receiver, state: QueueState::Open, ended: false })
+            })
+            .unzip();
+        let mut inlet = Inlet { queues };
+        let rows = |table| Message::Rows(Batch::new(table, &[].into()));
+        let barrier = Message::Barrier(Barrier { checkpoint: 1, kind: BarrierKind::Periodic });
+        for (queue, message) in [
+            (0, barrier.clone()),
+            (0, rows(2)),
+            (0, Message::EndOfData),
+            (1, rows(1)),
+            (1, Message::EndOfData),
+            (1, barrier),
+        ] {
+            senders[queue].send(message).unwrap();
+        }
+        let seen = [(); 4].map(|()| match inlet.next(None) {
+            Arrival::Message(Message::Rows(batch)) => format!("rows {}", batch.table),
+            Arrival::Message(Message::Barrier(_)) => "barrier".into(),
+            Arrival::Message(Message::EndOfData) => "end".into(),
+            Arrival::Timeout | Arrival::Closed => "nothing".into(),
+        });
+        assert_eq!(seen, ["rows 1", "barrier", "rows 2", "end"]);
+        drop(senders);
+        assert!(matches!(inlet.next(None), Arrival::Closed));
+    }
+}

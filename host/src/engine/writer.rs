@@ -1,0 +1,63 @@
+//! Drives one writer of a sink.
+
+use std::time::{Duration, Instant};
+
+use super::control::{Control, Event};
+use super::flow::{Arrival, BarrierKind, Inlet, Message};
+use crate::diagnostics::Problem;
+use crate::plan::Stage;
+use crate::plugin::Instance;
+
+/// The longest that a row of a quiet stream stays in a sink's buffer.
+const FLUSH_DELAY: Duration = Duration::from_millis(800);
+
+/// `position` is the stage's in the plan.
+pub fn run(
+    stage: &Stage,
+    position: usize,
+    subtask: usize,
+    control: &Control,
+    mut inlet: Inlet,
+) -> Result<(), Problem> {
+    let Some(mut instance) = control.attempt(|| stage.instance()) else { return Ok(()) };
+    let prepared = control.attempt(|| {
+        instance.open_writer(&stage.context_of(subtask))?;
+        write(&mut instance, position, control, &mut inlet)
+    });
+    drop(inlet);
+    if prepared == Some(true) || instance.is_broken() { Ok(()) } else { instance.abort_sink(&[]) }
+}
+
+/// Whether all of the writer's work is now with the committer.
+fn write(
+    instance: &mut Instance,
+    stage: usize,
+    control: &Control,
+    inlet: &mut Inlet,
+) -> Result<bool, Problem> {
+    let mut flush_due = None;
+    loop {
+        match inlet.next(flush_due) {
+            Arrival::Message(Message::Rows(batch)) => {
+                instance.write(batch)?;
+                flush_due.get_or_insert_with(|| Instant::now() + FLUSH_DELAY);
+            }
+            Arrival::Message(Message::Barrier(barrier)) => {
+                let commit = instance
+                    .prepare_commit(barrier.checkpoint, barrier.kind == BarrierKind::Last)?;
+                control.send(Event::Prepared { stage, commit });
+                if barrier.kind != BarrierKind::Periodic {
+                    return Ok(true);
+                }
+                flush_due = None;
+            }
+            Arrival::Message(Message::EndOfData) => {}
+            Arrival::Timeout => {
+                instance.flush()?;
+                flush_due = None;
+            }
+            // The rows ahead of a failure are written, so that its effect does not depend on timing.
+            Arrival::Closed => return instance.flush().map(|()| false),
+        }
+    }
+}

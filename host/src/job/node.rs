@@ -1,0 +1,209 @@
+//! The tree of a job file, with a position on every value.
+
+use indexmap::IndexMap;
+use rtunnel_formats::number;
+use serde::ser::{Error, Serialize, Serializer};
+use serde_json::value::RawValue;
+
+use crate::diagnostics::Position;
+
+pub type Members = IndexMap<String, Node>;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Node {
+    pub value: Value,
+    /// Where the key is, or else the value.
+    pub at: Position,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Value {
+    Null,
+    Boolean(bool),
+    Number(Number),
+    String(String),
+    List(Vec<Node>),
+    Object(Members),
+}
+
+/// A number as it was typed, so that a decimal column can have all its digits.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Number(String);
+
+impl Number {
+    /// As in SeaTunnel, an integer beyond 64 bits is no number, and neither is `.5`.
+    pub fn parse(text: &str) -> Option<Self> {
+        let valid = if !text.starts_with(|first: char| first.is_ascii_digit() || first == '-') {
+            false
+        } else if text.contains(['.', 'e', 'E']) {
+            text.parse().is_ok_and(f64::is_finite)
+        } else {
+            text.parse::<i64>().is_ok()
+        };
+        valid.then(|| Self(text.into()))
+    }
+
+    pub fn typed(&self) -> &str {
+        &self.0
+    }
+
+    fn as_f64(&self) -> f64 {
+        self.0.parse().unwrap_or_default()
+    }
+
+    /// `1.0` and `1e3` count as integers.
+    pub fn as_i64(&self) -> Option<i64> {
+        let value = self.as_f64();
+        self.0
+            .parse()
+            .ok()
+            .or((value.fract() == 0.0 && value.abs() < i64::MAX as f64).then_some(value as i64))
+    }
+
+    /// The value as Java prints it, having forgotten the spelling: `007` is `7`, `1.10` is `1.1`.
+    pub fn respelt(&self) -> String {
+        let mut out = Vec::new();
+        match self.as_i64() {
+            Some(integer) => number::write_integer(integer, &mut out),
+            None => number::write_double(self.as_f64(), &mut out),
+        }
+        String::from_utf8_lossy(&out).into()
+    }
+
+    /// The typed digits, changed only as far as JSON demands.
+    fn as_json(&self) -> serde_json::Result<Box<RawValue>> {
+        RawValue::from_string(self.0.clone()).or_else(|_| {
+            RawValue::from_string(number::plain_decimal(&self.0).unwrap_or_else(|| self.respelt()))
+        })
+    }
+}
+
+impl Node {
+    pub fn new(value: Value, at: Position) -> Self {
+        Self { value, at }
+    }
+
+    pub fn from_json(json: &serde_json::Value, at: Position) -> Self {
+        use serde_json::Value as Json;
+        let value = match json {
+            Json::Null => Value::Null,
+            Json::Bool(value) => Value::Boolean(*value),
+            Json::Number(number) => Value::Number(Number(number.to_string())),
+            Json::String(text) => Value::String(text.clone()),
+            Json::Array(items) => {
+                Value::List(items.iter().map(|item| Self::from_json(item, at)).collect())
+            }
+            Json::Object(members) => Value::Object(
+                members
+                    .iter()
+                    .map(|(key, item)| (key.clone(), Self::from_json(item, at)))
+                    .collect(),
+            ),
+        };
+        Self { value, at }
+    }
+
+    pub fn members(&self) -> Option<&Members> {
+        match &self.value {
+            Value::Object(members) => Some(members),
+            _ => None,
+        }
+    }
+
+    /// The items of a list; none for any other value.
+    pub fn items(&self) -> &[Node] {
+        match &self.value {
+            Value::List(items) => items,
+            _ => &[],
+        }
+    }
+
+    pub fn as_str(&self) -> Option<&str> {
+        match &self.value {
+            Value::String(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// A scalar's text as it was typed.
+    pub fn typed_text(&self) -> Option<&str> {
+        match &self.value {
+            Value::Boolean(value) => Some(if *value { "true" } else { "false" }),
+            Value::Number(number) => Some(number.typed()),
+            _ => self.as_str(),
+        }
+    }
+
+    /// Reads an option: the literal key, or else its dotted parts as nested objects.
+    /// A null counts as not set.
+    pub fn option(&self, name: &str) -> Option<&Node> {
+        let members = self.members()?;
+        let nested = || {
+            name.match_indices('.')
+                .find_map(|(at, _)| members.get(&name[..at])?.option(&name[at + 1..]))
+        };
+        members.get(name).filter(|node| node.value != Value::Null).or_else(nested)
+    }
+
+    /// Follows keys and list positions as far as they exist.
+    pub fn nearest(&self, path: &[String]) -> &Node {
+        let Some((step, rest)) = path.split_first() else { return self };
+        let child = self.option(step).or_else(|| self.items().get(step.parse::<usize>().ok()?));
+        child.map_or(self, |child| child.nearest(rest))
+    }
+
+    /// Calls `visit` on every value that is no list or object, with the keys that lead to it.
+    pub fn visit_scalars(
+        &mut self,
+        keys: &mut Vec<String>,
+        visit: &mut impl FnMut(&[String], &mut Node),
+    ) {
+        match &mut self.value {
+            Value::List(items) => items.iter_mut().for_each(|item| item.visit_scalars(keys, visit)),
+            Value::Object(members) => {
+                for (key, member) in members {
+                    keys.push(key.clone());
+                    member.visit_scalars(keys, visit);
+                    keys.pop();
+                }
+            }
+            _ => visit(keys, self),
+        }
+    }
+
+    /// For plugins: numbers keep their digits.
+    pub fn to_raw_json(&self) -> Box<RawValue> {
+        serde_json::value::to_raw_value(self).expect("every node has a JSON form")
+    }
+
+    /// For people: numbers are as SeaTunnel's loader would have them.
+    pub fn to_json(&self) -> serde_json::Value {
+        match &self.value {
+            Value::Null => serde_json::Value::Null,
+            Value::Boolean(value) => (*value).into(),
+            Value::Number(number) => {
+                number.as_i64().map_or_else(|| number.as_f64().into(), Into::into)
+            }
+            Value::String(text) => text.clone().into(),
+            Value::List(items) => items.iter().map(Self::to_json).collect(),
+            Value::Object(members) => {
+                members.iter().map(|(key, member)| (key.clone(), member.to_json())).collect()
+            }
+        }
+    }
+}
+
+impl Serialize for Node {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match &self.value {
+            Value::Null => serializer.serialize_unit(),
+            Value::Boolean(value) => value.serialize(serializer),
+            Value::Number(number) => {
+                number.as_json().map_err(S::Error::custom)?.serialize(serializer)
+            }
+            Value::String(text) => text.serialize(serializer),
+            Value::List(items) => items.serialize(serializer),
+            Value::Object(members) => members.serialize(serializer),
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! The `env` block.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use rtunnel_contract::{Mode, OptionSpec, OptionType};
+use serde::Deserialize;
+
+use super::shade;
+use crate::diagnostics::{Problem, Reporter};
+use crate::job::options::OptionReader;
+use crate::job::{MAX_PARALLELISM, Node, Settings, Value};
+
+/// Keys, and families of keys, that are meant for other engines.
+const FOR_OTHER_ENGINES: [&str; 7] =
+    ["jars", "savemode", "custom_parameters", "tag_filter", "spark", "flink", "execution"];
+
+const STREAMING_INTERVAL: Duration = Duration::from_secs(10);
+
+#[derive(Deserialize)]
+struct Env {
+    #[serde(rename = "job.name")]
+    name: String,
+    #[serde(rename = "job.mode")]
+    mode: Mode,
+    parallelism: usize,
+    #[serde(rename = "checkpoint.interval")]
+    interval: Option<i64>,
+    #[serde(rename = "checkpoint.timeout")]
+    timeout: Option<u64>,
+    #[serde(rename = "checkpoint.min-pause")]
+    min_pause: Option<i64>,
+    #[serde(rename = "read_limit.rows_per_second")]
+    rows_per_second: Option<u64>,
+    #[serde(rename = "read_limit.bytes_per_second")]
+    bytes_per_second: Option<u64>,
+    #[serde(rename = "job.retry.times")]
+    retries: Option<u64>,
+    #[serde(rename = "error_limit.records")]
+    max_bad_rows: Option<u64>,
+    #[serde(rename = "error_limit.percentage")]
+    max_bad_share: Option<f64>,
+    error_output: Option<PathBuf>,
+}
+
+fn specs() -> Vec<OptionSpec> {
+    const ANY: std::ops::RangeInclusive<i64> = i64::MIN..=i64::MAX;
+    let own = [
+        OptionSpec::string("job.name", "").default("SeaTunnel_Job"),
+        OptionSpec::choice("job.mode", &["batch", "streaming"], "").default("batch"),
+        OptionSpec::integer("parallelism", 1..=MAX_PARALLELISM, "").default(1),
+        OptionSpec::integer("checkpoint.interval", ANY, ""),
+        OptionSpec::integer("checkpoint.timeout", 1..=i64::MAX, ""),
+        OptionSpec::integer("checkpoint.min-pause", ANY, "").alias("min-pause"),
+        OptionSpec::integer("read_limit.rows_per_second", 1..=i64::MAX, ""),
+        OptionSpec::integer("read_limit.bytes_per_second", 1..=i64::MAX, ""),
+        OptionSpec::integer("job.retry.times", 0..=i64::MAX, ""),
+        OptionSpec::integer("job.retry.interval.seconds", 0..=i64::MAX, ""),
+        OptionSpec::integer("error_limit.records", 0..=i64::MAX, ""),
+        OptionSpec::new("error_limit.percentage", OptionType::Number, ""),
+        OptionSpec::string("error_output", ""),
+        // It configures custom schemes only, and `shade.identifier` refuses those.
+        OptionSpec::new("shade.properties", OptionType::Any, ""),
+    ];
+    own.into_iter().chain(shade::specs()).collect()
+}
+
+pub fn settings(block: &Node, reporter: &Reporter) -> Result<Settings, Problem> {
+    let (reader, specs) = (OptionReader { subject: "env", reporter }, specs());
+    let mut ours = block
+        .members()
+        .ok_or_else(|| reader.problem(block, "write it as a block: env { ... }"))?
+        .clone();
+    ours.retain(|key, _| !FOR_OTHER_ENGINES.contains(&key.split('.').next().unwrap_or_default()));
+    reader.warn_of_unknown(&Node::new(Value::Object(ours), block.at), &specs)?;
+    let env: Env = reader.read(block, &specs)?;
+
+    if env.max_bad_share.is_some_and(|share| !(0.0..=1.0).contains(&share)) {
+        let message = "`error_limit.percentage` must be a fraction from 0 to 1; write 0.05 for 5%";
+        return Err(reader.problem_with(block, "error_limit.percentage", message));
+    }
+    if env.retries.is_some_and(|retries| retries > 0) {
+        let message = "`job.retry.times` has no effect: a failed job is not restarted, since that could repeat its writes. Lost Redis connections are retried for `reconnect_timeout_ms`";
+        reporter.warn(reader.problem_with(block, "job.retry.times", message))?;
+    }
+    let positive = |milliseconds: Option<i64>| {
+        milliseconds.filter(|&ms| ms > 0).map(|ms| Duration::from_millis(ms.unsigned_abs()))
+    };
+    Ok(Settings {
+        name: env.name,
+        mode: env.mode,
+        parallelism: env.parallelism,
+        checkpoint_interval: positive(env.interval)
+            .or((env.mode == Mode::Streaming).then_some(STREAMING_INTERVAL)),
+        checkpoint_timeout: env.timeout.map(Duration::from_millis),
+        checkpoint_min_pause: positive(env.min_pause).unwrap_or_default(),
+        rows_per_second: env.rows_per_second,
+        bytes_per_second: env.bytes_per_second,
+        max_bad_rows: env.max_bad_rows,
+        max_bad_share: env.max_bad_share,
+        bad_row_file: env.error_output,
+    })
+}

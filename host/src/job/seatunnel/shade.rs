@@ -1,0 +1,75 @@
+//! Secrets that the job file holds in base64, as `shade.identifier` announces.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use base64::{alphabet, engine};
+use rtunnel_contract::{OptionSpec, Role};
+use serde::Deserialize;
+
+use crate::diagnostics::{Problem, Reporter};
+use crate::job::options::OptionReader;
+use crate::job::{Node, Value};
+
+const SHADED: [&str; 6] = ["password", "username", "auth", "token", "access_key", "secret_key"];
+
+/// Java's decoder does not insist on padding.
+const LENIENT: engine::GeneralPurpose =
+    engine::GeneralPurpose::new(&alphabet::STANDARD, engine::general_purpose::PAD_INDIFFERENT);
+
+#[derive(Clone, Copy)]
+pub enum Direction {
+    Decode,
+    Encode,
+}
+
+#[derive(Default, Deserialize)]
+struct Shade {
+    #[serde(rename = "shade.identifier")]
+    identifier: Option<String>,
+    #[serde(rename = "shade.options", default)]
+    options: Vec<String>,
+}
+
+pub fn specs() -> Vec<OptionSpec> {
+    vec![
+        OptionSpec::choice("shade.identifier", &["base64", "default"], "How secrets are encoded."),
+        OptionSpec::strings("shade.options", "Further options that are encoded."),
+    ]
+}
+
+fn read(root: &Node, reporter: &Reporter) -> Result<Shade, Problem> {
+    root.option("env").map_or(Ok(Shade::default()), |env| {
+        OptionReader { subject: "env", reporter }.read(env, &specs())
+    })
+}
+
+/// The options that this job adds to the usual secrets.
+pub fn extra_options(root: &Node, reporter: &Reporter) -> Result<Vec<String>, Problem> {
+    Ok(read(root, reporter)?.options)
+}
+
+pub fn apply(root: &mut Node, direction: Direction, reporter: &Reporter) -> Result<(), Problem> {
+    let shade = read(root, reporter)?;
+    if shade.identifier.as_deref() != Some("base64") {
+        return Ok(());
+    }
+    let mut outcome = Ok(());
+    root.visit_scalars(&mut Vec::new(), &mut |keys, node| {
+        let ([section, key], Some(text)) = (keys, node.typed_text()) else { return };
+        if !Role::ALL.iter().any(|role| role.name() == section) || !(SHADED.contains(&key.as_str()) || shade.options.contains(key)) {
+            return;
+        }
+        let changed = match direction {
+            Direction::Encode => Some(BASE64_STANDARD.encode(text)),
+            Direction::Decode => LENIENT.decode(text).ok().and_then(|bytes| String::from_utf8(bytes).ok()),
+        };
+        match changed {
+            Some(text) => node.value = Value::String(text),
+            None if outcome.is_ok() => {
+                let message = format!("`{key}` is not text in base64, as shade.identifier says; `run --encrypt` encodes a plain job");
+                outcome = Err(Problem::at(node.at, message));
+            }
+            None => {}
+        }
+    });
+    outcome
+}

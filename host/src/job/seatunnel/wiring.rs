@@ -1,0 +1,193 @@
+//! Joins the blocks by `plugin_output` and `plugin_input`.
+
+use std::collections::HashMap;
+
+use rtunnel_contract::{OptionSpec, Role};
+use serde::Deserialize;
+
+use crate::diagnostics::{Position, Problem, Reporter, did_you_mean};
+use crate::job::options::OptionReader;
+use crate::job::{Block, MAX_PARALLELISM, Node, Value};
+
+/// Each block needs a thread or more.
+const MAX_BLOCKS: usize = 1000;
+
+#[derive(Deserialize)]
+struct Wiring {
+    plugin_name: String,
+    plugin_output: Option<String>,
+    #[serde(default)]
+    plugin_input: Vec<String>,
+    parallelism: Option<usize>,
+}
+
+/// A block whose inputs are still names.
+struct Unwired {
+    block: Block,
+    inputs: Vec<String>,
+    inputs_at: Position,
+}
+
+impl Unwired {
+    fn problem(&self, at: Position, message: &str) -> Problem {
+        Problem::at(at, format!("{} {}: {message}", self.block.role, self.block.plugin))
+    }
+}
+
+/// The job's blocks, each after its inputs.
+pub fn blocks(root: &Node, reporter: &Reporter) -> Result<Vec<Block>, Problem> {
+    let mut all = Vec::new();
+    for role in Role::ALL {
+        let section = root.option(role.name());
+        let items = section.map(Node::items).unwrap_or_default();
+        let misshapen = section.is_some_and(|section| !matches!(section.value, Value::List(_)));
+        if misshapen || (items.is_empty() && role != Role::Transform) {
+            let message =
+                format!("the job needs a {role}, written as `{role} {{ Name {{ ... }} }}`");
+            return Err(Problem::at(
+                section.map(|section| section.at).unwrap_or_default(),
+                message,
+            ));
+        }
+        if all.len() + items.len() > MAX_BLOCKS {
+            return Err(Problem::new(format!(
+                "the job has more than the limit of {MAX_BLOCKS} plugins"
+            )));
+        }
+        for item in items {
+            all.push(read_block(role, item, reporter)?);
+        }
+    }
+    let count = |role: Role| all.iter().filter(|unwired| unwired.block.role == role).count();
+    if Role::ALL.into_iter().all(|role| count(role) <= 1) {
+        chain(all, reporter)
+    } else {
+        wire(all)
+    }
+}
+
+fn read_block(role: Role, node: &Node, reporter: &Reporter) -> Result<Unwired, Problem> {
+    let specs = [
+        OptionSpec::string("plugin_name", "It names the plugin.").required(),
+        OptionSpec::string("plugin_output", "").alias("result_table_name"),
+        OptionSpec::strings("plugin_input", "").alias("source_table_name"),
+        OptionSpec::integer("parallelism", 1..=MAX_PARALLELISM, ""),
+    ];
+    let wiring: Wiring = OptionReader { subject: role.name(), reporter }.read(node, &specs)?;
+    let mut options = node.members().cloned().unwrap_or_default();
+    options
+        .retain(|key, _| !specs.iter().any(|spec| spec.name == *key || spec.aliases.contains(key)));
+    let block = Block {
+        role,
+        plugin: wiring.plugin_name,
+        at: node.at,
+        options: Node::new(Value::Object(options), node.at),
+        output_name: wiring.plugin_output.filter(|_| role != Role::Sink),
+        inputs: Vec::new(),
+        // As on SeaTunnel's own engine, a sink always has its input's.
+        parallelism: wiring.parallelism.filter(|_| role != Role::Sink),
+    };
+    let inputs_at =
+        node.option("plugin_input").or_else(|| node.option("source_table_name")).unwrap_or(node).at;
+    Ok(Unwired {
+        block,
+        inputs: if role == Role::Source { Vec::new() } else { wiring.plugin_input },
+        inputs_at,
+    })
+}
+
+/// One source, at most one transform and one sink run in that order, whatever their names say.
+fn chain(all: Vec<Unwired>, reporter: &Reporter) -> Result<Vec<Block>, Problem> {
+    let mut blocks: Vec<Block> = Vec::new();
+    for mut unwired in all {
+        if let Some(before) = blocks.last() {
+            if let Some(name) =
+                unwired.inputs.iter().find(|&name| Some(name) != before.output_name.as_ref())
+            {
+                let message = format!(
+                    "its input `{name}` is not the output of the {0} {1}; it reads that {0} all the same",
+                    before.role, before.plugin
+                );
+                reporter.warn(unwired.problem(unwired.inputs_at, &message))?;
+            }
+            unwired.block.inputs.push(blocks.len() - 1);
+        }
+        blocks.push(unwired.block);
+    }
+    Ok(blocks)
+}
+
+fn wire(all: Vec<Unwired>) -> Result<Vec<Block>, Problem> {
+    check_names(&all)?;
+    let (mut waiting, mut blocks, mut placed) = (all, Vec::new(), HashMap::<String, usize>::new());
+    while let Some(first) = waiting.first() {
+        let Some(ready) = waiting
+            .iter()
+            .position(|unwired| unwired.inputs.iter().all(|name| placed.contains_key(name)))
+        else {
+            return Err(first.problem(
+                first.inputs_at,
+                "its inputs form a cycle: a transform reads its own output",
+            ));
+        };
+        let Unwired { mut block, inputs, .. } = waiting.remove(ready);
+        block.inputs = inputs.iter().map(|name| placed[name]).collect();
+        placed.extend(block.output_name.clone().map(|name| (name, blocks.len())));
+        blocks.push(block);
+    }
+    Ok(blocks)
+}
+
+fn check_names(all: &[Unwired]) -> Result<(), Problem> {
+    const BECAUSE: &str = "since the job has several sources, transforms or sinks";
+    let mut outputs: Vec<&str> = Vec::new();
+    for unwired in all.iter().filter(|unwired| unwired.block.role != Role::Sink) {
+        match unwired.block.output_name.as_deref() {
+            None => {
+                return Err(unwired
+                    .problem(unwired.block.at, &format!("`plugin_output` is required, {BECAUSE}")));
+            }
+            Some(name) if outputs.contains(&name) => {
+                return Err(unwired.problem(
+                    unwired.block.at,
+                    &format!(
+                        "another block has the `plugin_output` `{name}` too; each needs its own"
+                    ),
+                ));
+            }
+            Some(name) => outputs.push(name),
+        }
+    }
+    for unwired in all.iter().filter(|unwired| unwired.block.role != Role::Source) {
+        let problem = |message: String| Err(unwired.problem(unwired.inputs_at, &message));
+        if unwired.inputs.is_empty() {
+            return problem(format!(
+                "`plugin_input` is required, {BECAUSE}; the outputs are {}",
+                outputs.join(", ")
+            ));
+        }
+        for (position, name) in unwired.inputs.iter().enumerate() {
+            if !outputs.contains(&name.as_str()) {
+                let hint = did_you_mean(name, outputs.iter().copied());
+                return problem(format!(
+                    "no block has the `plugin_output` `{name}` (there are {}){hint}",
+                    outputs.join(", ")
+                ));
+            }
+            if unwired.inputs[..position].contains(name) {
+                return problem(format!("`plugin_input` lists `{name}` twice"));
+            }
+        }
+    }
+    for unwired in all {
+        if let Some(name) = unwired
+            .block
+            .output_name
+            .as_ref()
+            .filter(|name| !all.iter().any(|reader| reader.inputs.contains(name)))
+        {
+            return Err(unwired.problem(unwired.block.at, &format!("nothing reads its output `{name}`; add that to a `plugin_input`, or remove the block")));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,25 @@
+//! rtunnel moves data into and out of Redis through sandboxed WebAssembly plugins.
+//!
+//! | Module | Its job |
+//! |---|---|
+//! | `cli` | Arguments, commands, exit codes and the summary. |
+//! | `job` | Reads a job file into a `Job`: blocks, wiring and settings. |
+//! | `plan` | Resolves each block's plugin, options, grants and tables. |
+//! | `engine` | Runs a plan: a thread for each instance, bounded queues, barriers. |
+//! | `plugin` | Finds, installs, compiles and calls components, within their limits. |
+//! | `capability` | All the I/O that plugins can ask for, and the checks on it. |
+//! | `diagnostics` | Errors and warnings that show their line and never a secret. |
+//!
+//! `docs/architecture.md` follows a row through them.
+
+mod capability;
+mod cli;
+mod diagnostics;
+mod engine;
+mod job;
+mod plan;
+mod plugin;
+#[cfg(test)]
+mod testing;
+
+pub use cli::main;

@@ -1,0 +1,66 @@
+//! The tables that reach a block.
+
+use rtunnel_contract::{Field, Role, Table};
+
+use super::Stage;
+use crate::job::Block;
+
+/// An edge into a stage.
+#[derive(Debug)]
+pub struct Input {
+    /// A position in the plan's stages.
+    pub stage: usize,
+    /// For each output table of that stage, its position among this stage's inputs.
+    pub tables: Vec<usize>,
+}
+
+/// Several inputs are a union: tables of the same name and columns become one.
+pub fn gather(block: &Block, earlier: &[Stage]) -> Result<(Vec<Input>, Vec<Table>), String> {
+    let outputs = |input: usize| &earlier[input].context.outputs;
+    let name = |input: usize| earlier[input].context.output_name.as_deref().unwrap_or_default();
+    if block.inputs.len() > 1 {
+        if let (Role::Sink, Some(&many)) =
+            (block.role, block.inputs.iter().find(|&&input| outputs(input).len() > 1))
+        {
+            return Err(format!(
+                "its input `{}` has several tables, which cannot be mixed with other inputs; write a sink for each input",
+                name(many)
+            ));
+        }
+        let mut singles = block
+            .inputs
+            .iter()
+            .filter(|&&input| outputs(input).len() == 1)
+            .map(|&input| (name(input), &outputs(input)[0]));
+        if let Some(first) = singles.next()
+            && let Some(other) = singles.find(|(_, table)| !table.same_columns(first.1))
+        {
+            let describe = |(name, table): (&str, &Table)| {
+                format!(
+                    "`{name}` has ({})",
+                    table.fields.iter().map(Field::to_string).collect::<Vec<_>>().join(", ")
+                )
+            };
+            return Err(format!(
+                "its inputs need the same columns, but {} and {}",
+                describe(first),
+                describe(other)
+            ));
+        }
+    }
+    let (mut inputs, mut tables) = (Vec::new(), Vec::<Table>::new());
+    for &stage in &block.inputs {
+        let from_others = tables.len();
+        let mut place = |table: &Table| {
+            let known = tables[..from_others]
+                .iter()
+                .position(|known| known.path == table.path && known.same_columns(table));
+            known.unwrap_or_else(|| {
+                tables.push(table.clone());
+                tables.len() - 1
+            })
+        };
+        inputs.push(Input { stage, tables: outputs(stage).iter().map(&mut place).collect() });
+    }
+    Ok((inputs, tables))
+}

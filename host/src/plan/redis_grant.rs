@@ -1,0 +1,306 @@
+//! A block's Redis connection options, as grants.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use redis::{ConnectionAddr, IntoConnectionInfo};
+use rtunnel_contract::{OptionSpec, OptionType, Role};
+use serde::Deserialize;
+
+use super::grants::{addresses, tls_settings, with_table_entries};
+use crate::capability::redis::{Grant, KeyAccess, Login, Servers};
+use crate::capability::{Address, tls};
+use crate::diagnostics::Problem;
+use crate::job::Node;
+use crate::job::options::OptionReader;
+
+const DAY_MILLISECONDS: i64 = 86_400_000;
+
+#[derive(Deserialize)]
+struct Written {
+    mode: Mode,
+    host: Option<String>,
+    port: i64,
+    #[serde(default)]
+    nodes: Vec<String>,
+    url: Option<String>,
+    auth: Option<String>,
+    user: Option<String>,
+    db_num: u32,
+    tls: bool,
+    master_name: Option<String>,
+    sentinel_auth: Option<String>,
+    sentinel_user: Option<String>,
+    read_from: Option<String>,
+    wait_for_replicas: Option<bool>,
+    timeout_ms: u64,
+    reconnect_timeout_ms: u64,
+    max_value_bytes: usize,
+    #[serde(rename = "sandbox.keys")]
+    narrowed: Option<Vec<String>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Mode {
+    Single,
+    Cluster,
+    Sentinel,
+}
+
+fn connection_specs(role: Role) -> Vec<OptionSpec> {
+    let server = [
+        OptionSpec::choice("mode", &["single", "cluster", "sentinel"], "The kind of deployment.")
+            .default("single"),
+        OptionSpec::string("host", "The server, in single mode."),
+        // Other modes ignore it, whatever its value, so its range is checked later.
+        OptionSpec::integer("port", i64::MIN..=i64::MAX, "Its port, from 1 to 65535.")
+            .default(6379),
+        OptionSpec::strings(
+            "nodes",
+            "Any nodes of the cluster, or the Sentinels, each `host:port`.",
+        ),
+        OptionSpec::string(
+            "url",
+            "`redis://[[user]:password@]host[:port][/db]`, or `rediss://` for TLS, in place of the separate options.",
+        ),
+        OptionSpec::string("auth", "The password."),
+        OptionSpec::string("user", "The ACL user."),
+        OptionSpec::integer("db_num", 0..=i32::MAX.into(), "The database; a cluster has only 0.")
+            .default(0),
+        OptionSpec::string("master_name", "The master that the Sentinels watch."),
+        OptionSpec::string("sentinel_auth", "The Sentinels' own password."),
+        OptionSpec::string("sentinel_user", "The Sentinels' own ACL user."),
+        OptionSpec::boolean("tls", "Connect with TLS.").default(false),
+    ];
+    let behaviour = [
+        match role {
+            Role::Sink => OptionSpec::boolean("wait_for_replicas", "In a cluster or under Sentinel, count a write as done only once the replicas have it.").default(true),
+            _ => OptionSpec::choice("read_from", &["master", "replica"], "Which servers of a cluster or Sentinel group are read.").default("master"),
+        },
+        OptionSpec::integer("timeout_ms", 1..=DAY_MILLISECONDS, "The longest silence while a reply is due.").default(30_000),
+        OptionSpec::integer("reconnect_timeout_ms", 0..=DAY_MILLISECONDS, "How long an outage is waited out.").default(30_000),
+        OptionSpec::integer("max_value_bytes", 1..=1 << 30, "The largest value, or row made of a whole key.").default(64 << 20),
+        OptionSpec::strings("sandbox.keys", "Patterns that narrow which keys the plugin may touch."),
+    ];
+    server.into_iter().chain(tls::Settings::specs()).chain(behaviour).collect()
+}
+
+fn keys_spec(role: Role) -> Option<OptionSpec> {
+    (role != Role::Sink)
+        .then(|| OptionSpec::string("keys", "The pattern of the keys that the plugin may read."))
+}
+
+pub fn specs(role: Role) -> Vec<OptionSpec> {
+    let own: Vec<OptionSpec> = connection_specs(role).into_iter().chain(keys_spec(role)).collect();
+    let named = OptionSpec::new(
+        "connections",
+        OptionType::map(OptionType::Any),
+        "Further connections by name, each a block of these options, for plugins that use several.",
+    );
+    own.into_iter().chain([named]).collect()
+}
+
+fn is_redis_url(node: &Node) -> bool {
+    node.as_str().is_some_and(|url| {
+        ["redis://", "rediss://"]
+            .iter()
+            .any(|scheme| url.trim().to_ascii_lowercase().starts_with(scheme))
+    })
+}
+
+pub fn is_credential(key: &str, node: &Node) -> bool {
+    matches!(key, "auth" | "user" | "sentinel_auth" | "sentinel_user")
+        || key == "url" && is_redis_url(node)
+}
+
+/// With `required`, a block that names no server at all is at fault.
+pub fn grants(
+    reader: &OptionReader,
+    block: &Node,
+    role: Role,
+    required: bool,
+) -> Result<BTreeMap<String, Grant>, Problem> {
+    let mut grants = BTreeMap::new();
+    reader.convert(block, &specs(role))?;
+    for (name, node) in block.option("connections").and_then(Node::members).into_iter().flatten() {
+        let reader = OptionReader {
+            subject: &format!("{}, connection `{name}`", reader.subject),
+            ..*reader
+        };
+        reader.warn_of_unknown(
+            node,
+            &connection_specs(role).into_iter().chain(keys_spec(role)).collect::<Vec<_>>(),
+        )?;
+        grants.insert(name.clone(), grant(&reader, node, role)?);
+    }
+    let names_a_server = block.option("host").or(block.option("nodes")).is_some()
+        || block.option("url").is_some_and(is_redis_url);
+    if names_a_server || required && grants.is_empty() {
+        grants.insert(String::new(), grant(reader, block, role)?);
+    }
+    Ok(grants)
+}
+
+fn grant(reader: &OptionReader, block: &Node, role: Role) -> Result<Grant, Problem> {
+    let mut written: Written = reader.read(block, &connection_specs(role))?;
+    let problem = |option: &str, message: &str| reader.problem_with(block, option, message);
+    let names_a_server = block.option("host").or(block.option("nodes")).is_some();
+    if let Some(node) = block.option("url").filter(|node| is_redis_url(node) || !names_a_server) {
+        written.apply_url(block).map_err(|message| reader.problem(node, &message))?;
+    }
+    let unused: &[&str] = match written.mode {
+        Mode::Single => &[
+            "nodes",
+            "master_name",
+            "sentinel_auth",
+            "sentinel_user",
+            "read_from",
+            "wait_for_replicas",
+        ],
+        Mode::Cluster => &["host", "master_name", "sentinel_auth", "sentinel_user"],
+        Mode::Sentinel => &["host"],
+    };
+    let servers = written.servers(reader, block)?;
+    for option in unused.iter().filter(|option| block.option(option).is_some()) {
+        let mode = ["single", "cluster", "sentinel"][written.mode as usize];
+        reader
+            .reporter
+            .warn(problem(option, &format!("`{option}` is ignored with mode = {mode}")))?;
+    }
+    if written.mode == Mode::Cluster && written.db_num != 0 {
+        reader
+            .reporter
+            .warn(problem("db_num", "`db_num` is ignored, since a cluster has only database 0"))?;
+        written.db_num = 0;
+    }
+    let tls = tls_settings(reader, block)?;
+    if !written.tls
+        && tls != tls::Settings::default()
+        && block.option("sandbox.tcp").or(block.option("sandbox.http")).is_none()
+    {
+        return Err(problem(
+            "tls",
+            "`tls_ca`, `tls_cert`, `tls_key` and `tls_verify` need tls = true, or a rediss:// URL",
+        ));
+    }
+
+    let patterns = with_table_entries(block).filter_map(|entry| entry.option("keys"));
+    let patterns: Vec<String> =
+        patterns.filter_map(|node| node.typed_text().map(Into::into)).collect();
+    let narrowed = written.narrowed.as_deref();
+    Ok(Grant {
+        servers,
+        login: login(&written.user, &written.auth),
+        database: written.db_num,
+        tls: written.tls.then_some(tls),
+        keys: if role == Role::Sink {
+            KeyAccess::writing(narrowed)
+        } else {
+            KeyAccess::reading(&patterns, narrowed)
+        },
+        read_from_replicas: written.mode != Mode::Single
+            && written.read_from.as_deref() == Some("replica"),
+        wait_for_replicas: written.wait_for_replicas == Some(true),
+        timeout: Duration::from_millis(written.timeout_ms),
+        reconnect_timeout: Duration::from_millis(written.reconnect_timeout_ms),
+        max_value_bytes: written.max_value_bytes,
+    })
+}
+
+/// Blank means none.
+fn login(user: &Option<String>, password: &Option<String>) -> Login {
+    let given = |text: &Option<String>| text.clone().filter(|text| !text.trim().is_empty());
+    Login { user: given(user), password: given(password) }
+}
+
+impl Written {
+    /// The URL is never quoted in an error, since a malformed one may show its password anywhere.
+    fn apply_url(&mut self, block: &Node) -> Result<(), String> {
+        const FORM: &str = "`url` must be redis://[[user]:password@]host[:port][/db], or rediss:// for TLS, with special characters in the password percent-encoded";
+        let url =
+            url::Url::parse(self.url.as_deref().unwrap_or_default().trim()).map_err(|_| FORM)?;
+        if !matches!(url.scheme(), "redis" | "rediss") || url.query().or(url.fragment()).is_some() {
+            return Err(FORM.into());
+        }
+        // The crate is built without its own TLS, and would refuse the scheme.
+        let (tls, mut plain) = (url.scheme() == "rediss", url.clone());
+        plain.set_scheme("redis").map_err(|()| FORM)?;
+        let info = plain.into_connection_info().map_err(|_| FORM)?;
+        let (ConnectionAddr::Tcp(host, port), settings) = (info.addr(), info.redis_settings())
+        else {
+            return Err(FORM.into());
+        };
+
+        let in_url = [
+            ("host", true),
+            ("port", true),
+            ("nodes", true),
+            ("auth", settings.password().is_some()),
+            ("user", settings.username().is_some()),
+            ("db_num", url.path().len() > 1),
+            ("tls", self.tls != tls),
+        ];
+        if let Some((option, _)) =
+            in_url.iter().find(|(option, given)| *given && block.option(option).is_some())
+        {
+            return Err(format!(
+                "`url` and `{option}` both say how to connect; write only one of them"
+            ));
+        }
+        (self.host, self.port, self.tls) = (Some(host.clone()), (*port).into(), tls);
+        self.nodes = vec![Address::new(host, *port).to_string()];
+        self.auth = settings.password().map(Into::into).or(self.auth.take());
+        self.user = settings.username().map(Into::into).or(self.user.take());
+        self.db_num = self.db_num.max(settings.db().try_into().map_err(|_| FORM)?);
+        Ok(())
+    }
+
+    fn servers(&self, reader: &OptionReader, block: &Node) -> Result<Servers, Problem> {
+        let problem = |option: &str, message: &str| reader.problem_with(block, option, message);
+        if self.mode == Mode::Single {
+            let hint = if self.nodes.is_empty() {
+                "or write `url`"
+            } else {
+                "or set mode = cluster to use `nodes`"
+            };
+            let host = self.host.as_deref().filter(|host| !host.trim().is_empty());
+            let host = host.ok_or_else(|| {
+                problem(
+                    "host",
+                    &format!("`host` is required and must not be blank in single mode; {hint}"),
+                )
+            })?;
+            if host.contains('/') || host.matches(':').count() == 1 {
+                return Err(problem(
+                    "host",
+                    "`host` takes only the name or address; put the port in `port`, or write `url`",
+                ));
+            }
+            let port = u16::try_from(self.port).ok().filter(|&port| port > 0);
+            let port = port.ok_or_else(|| {
+                problem("port", &format!("`port` must be between 1 and 65535, not {}", self.port))
+            })?;
+            return Ok(Servers::Single(Address::new(host, port)));
+        }
+        if self.nodes.is_empty() {
+            return Err(problem(
+                "nodes",
+                "`nodes` is required and must not be empty in this mode: a list of \"host:port\"",
+            ));
+        }
+        let nodes = addresses(reader, block, "nodes", &self.nodes)?;
+        if self.mode == Mode::Cluster {
+            return Ok(Servers::Cluster(nodes));
+        }
+        let master_name = self.master_name.clone().filter(|name| !name.trim().is_empty());
+        let master_name = master_name.ok_or_else(|| {
+            problem("master_name", "`master_name` is required with mode = sentinel")
+        })?;
+        Ok(Servers::Sentinel {
+            sentinels: nodes,
+            master_name,
+            login: login(&self.sentinel_user, &self.sentinel_auth),
+        })
+    }
+}

@@ -1,0 +1,219 @@
+//! Plans one block.
+
+use std::sync::Arc;
+
+use rtunnel_contract::{Context, Fault, JobInfo, Mode, OptionSpec, Role, Table};
+
+use super::inputs::{self, Input};
+use super::{PlanError, grants, placeholders};
+use crate::capability::{Access, Grants, Locator, Services};
+use crate::diagnostics::{Problem, Reporter};
+use crate::job::options::OptionReader;
+use crate::job::{Block, Node, Value};
+use crate::plugin::{Catalog, Instance, Plugin};
+
+pub struct Stage {
+    pub plugin: Plugin,
+    pub access: Arc<Access>,
+    /// With the stage's role, tables and parallelism.
+    pub context: Context,
+    /// The plugin's own answer. It stays `deferred` if the tables are not known.
+    pub answer: rtunnel_contract::Plan,
+    pub inputs: Vec<Input>,
+    /// The block asked for a parallelism of its own, so rows may be dealt out among its instances.
+    pub rebalances: bool,
+    pub min_rows: u64,
+    pub line: u32,
+}
+
+impl Stage {
+    pub fn role(&self) -> Role {
+        self.context.role
+    }
+
+    pub fn instance(&self) -> Result<Instance, Problem> {
+        Instance::new(&self.plugin.component, self.access.clone())
+    }
+
+    pub fn context_of(&self, subtask: usize) -> Context {
+        let mut context = self.context.clone();
+        context.subtask = subtask;
+        context
+    }
+
+    pub fn problem(&self, fault: Fault) -> Problem {
+        (self.access.locate)(fault)
+    }
+}
+
+pub struct Planner<'a> {
+    pub catalog: &'a mut Catalog,
+    pub services: &'a Arc<Services>,
+    pub job: JobInfo,
+    pub default_parallelism: usize,
+    pub connect: bool,
+}
+
+/// A block's options, as one table sees them.
+struct Configured {
+    options: Node,
+    grants: Grants,
+}
+
+impl Planner<'_> {
+    pub fn stage(&mut self, block: &Block, earlier: &[Stage]) -> Result<Stage, PlanError> {
+        let (label, reporter) =
+            (format!("{} {}", block.role, block.plugin), &*self.services.reporter);
+        let reader = OptionReader { subject: &label, reporter };
+        let common = grants::Common::read(&reader, &block.options, block.role)?;
+        let plugin = self
+            .catalog
+            .resolve(block.role, &block.plugin, common.limits)
+            .map_err(|error| Problem { at: block.at, ..error.into() })?;
+        learn_secrets(block, &plugin, reporter);
+
+        let (inputs, tables) = inputs::gather(block, earlier)
+            .map_err(|message| reader.problem(&block.options, &message))?;
+        let configured = configure_all(&reader, block, &plugin, &tables)?;
+        let Configured { options, grants } = &configured[0];
+
+        let mut context = Context::default();
+        (context.job, context.role, context.plugin) =
+            (self.job.clone(), block.role, plugin.spec.name.clone());
+        (context.output_name, context.options, context.inputs) =
+            (block.output_name.clone(), options.to_raw_json(), tables);
+        if block.role == Role::Sink {
+            context.table_options = configured
+                .iter()
+                .take(context.inputs.len())
+                .map(|table| table.options.to_raw_json())
+                .collect();
+        }
+        let inherited = block.inputs.iter().map(|&input| earlier[input].context.parallelism).max();
+        context.parallelism = block.parallelism.or(inherited).unwrap_or(self.default_parallelism);
+
+        let locate = locator(label.clone(), block, options.clone(), self.services.reporter.clone());
+        let access = Arc::new(Access::new(
+            self.services.clone(),
+            label.clone(),
+            block.role,
+            locate,
+            common.limits,
+        ));
+        let mut answer = rtunnel_contract::Plan::default();
+        answer.deferred = block.inputs.iter().any(|&input| earlier[input].answer.deferred);
+        if !answer.deferred {
+            answer = Instance::new(&plugin.component, access.clone())?.plan(&context)?;
+            answer.deferred &= block.role == Role::Source;
+        }
+        if answer.deferred && self.connect {
+            let instance = Instance::new(
+                &plugin.component,
+                Arc::new(access.granted(grants.clone(), Vec::new())),
+            );
+            answer = instance
+                .and_then(|mut instance| instance.discover(&context))
+                .map_err(PlanError::Failed)?;
+            answer.deferred = false;
+        }
+        if answer.unbounded && self.job.mode == Mode::Batch {
+            return Err(reader
+                .problem(&block.options, "it never ends, so it needs job.mode = STREAMING in env")
+                .into());
+        }
+        context.outputs = std::mem::take(&mut answer.outputs);
+
+        let own_tables =
+            if block.role == Role::Source { &context.outputs } else { &context.inputs };
+        Ok(Stage {
+            access: Arc::new(access.granted(grants.clone(), own_tables.clone())),
+            plugin,
+            context,
+            answer,
+            inputs,
+            rebalances: block.parallelism.is_some(),
+            min_rows: common.min_rows,
+            line: block.at.line,
+        })
+    }
+}
+
+/// Once for each input table of a sink, and otherwise once.
+fn configure_all(
+    reader: &OptionReader,
+    block: &Block,
+    plugin: &Plugin,
+    tables: &[Table],
+) -> Result<Vec<Configured>, Problem> {
+    // A plugin that describes no options checks them itself.
+    if !plugin.spec.options.is_empty() {
+        let known: Vec<OptionSpec> =
+            plugin.spec.options.iter().cloned().chain(grants::host_options(&plugin.spec)).collect();
+        reader.warn_of_unknown(&block.options, &known)?;
+    }
+    if block.role != Role::Sink || tables.is_empty() {
+        return Ok(vec![configure(reader, &block.options, plugin)?]);
+    }
+    let all = tables
+        .iter()
+        .map(|table| configure(reader, &placeholders::fill(&block.options, table), plugin));
+    let all: Vec<Configured> = all.collect::<Result<_, _>>()?;
+    if all.iter().any(|table| table.grants != all[0].grants) {
+        let message = "table placeholders make its connection or `sandbox` options differ from table to table; write a sink for each";
+        return Err(reader.problem(&block.options, message));
+    }
+    Ok(all)
+}
+
+fn configure(
+    reader: &OptionReader,
+    written: &Node,
+    plugin: &Plugin,
+) -> Result<Configured, Problem> {
+    let grants = grants::grants(reader, written, &plugin.spec)?;
+    // Removed first, so that no alias of the plugin's can fetch them.
+    let written = grants::without_credentials(written, &grants);
+    let options = if plugin.spec.options.is_empty() {
+        written
+    } else {
+        reader.convert(&written, &plugin.spec.options)?
+    };
+    Ok(Configured { options, grants })
+}
+
+/// Tells the reporter what to keep out of this plugin's messages.
+fn learn_secrets(block: &Block, plugin: &Plugin, reporter: &Reporter) {
+    let mut secrets = reporter.secrets.write();
+    let declared = plugin.spec.options.iter().filter(|option| option.secret);
+    declared
+        .flat_map(|option| option.aliases.iter().chain([&option.name]))
+        .for_each(|name| secrets.add_name(name));
+    block.options.clone().visit_scalars(&mut Vec::new(), &mut |keys, node| {
+        let text = node.typed_text().unwrap_or_default();
+        if keys.iter().any(|key| secrets.is_secret(key)) {
+            secrets.add_value(text);
+        }
+        secrets.url_secrets(text).into_iter().for_each(|range| secrets.add_value(&text[range]));
+    });
+}
+
+/// `options` are the converted ones, whose names the plugin's faults use.
+fn locator(label: String, block: &Block, options: Node, reporter: Arc<Reporter>) -> Locator {
+    let written = block.options.clone();
+    Arc::new(move |fault: Fault| {
+        let is_plugins =
+            fault.option_path.first().is_some_and(|name| options.option(name).is_some());
+        let node = if is_plugins { &options } else { &written }.nearest(&fault.option_path);
+        let secrets = reporter.secrets.read();
+        let message = secrets.mask_values(&fault.message);
+        let mut problem = Problem::at(node.at, format!("{label}: {:.4000}", message));
+        if let (Value::String(text), Some(offset), false) = (
+            &node.value,
+            fault.offset,
+            fault.option_path.iter().any(|name| secrets.is_secret(name)),
+        ) {
+            problem.excerpt = Some((text.clone(), offset as usize));
+        }
+        problem
+    })
+}

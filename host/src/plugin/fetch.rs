@@ -1,0 +1,75 @@
+//! Gets a component's bytes from a file or a URL.
+
+use std::io::Read;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use sha2::{Digest, Sha256};
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
+
+use super::component::MAX_COMPONENT_BYTES;
+use crate::capability::tls;
+
+const TOO_LARGE: &str = "it is larger than the limit of 256 MB";
+
+pub fn sha256(bytes: &[u8]) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
+/// With `pinned`, the bytes must have that SHA-256.
+pub fn fetch(source: &str, pinned: Option<&str>) -> Result<Vec<u8>> {
+    let bytes =
+        match source.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase()).as_deref() {
+            None => read_file(Path::new(source))?,
+            Some("http") if pinned.is_none() => bail!(
+                "plain http can be tampered with; pass --sha256 with the file's hash, or use https"
+            ),
+            Some("http" | "https") => download(source, pinned.is_none())?,
+            Some(other) => {
+                bail!("the scheme {other}:// is not supported; give a file or an http(s) URL")
+            }
+        };
+    if let Some(pinned) = pinned {
+        let actual = sha256(&bytes);
+        ensure!(
+            actual.eq_ignore_ascii_case(pinned),
+            "its SHA-256 is {actual}, not the {pinned} that --sha256 asks for"
+        );
+    }
+    Ok(bytes)
+}
+
+pub fn read_file(path: &Path) -> Result<Vec<u8>> {
+    let file =
+        std::fs::File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
+    ensure!(file.metadata()?.len() <= MAX_COMPONENT_BYTES, TOO_LARGE);
+    read_bounded(file)
+}
+
+fn read_bounded(reader: impl Read) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    reader.take(MAX_COMPONENT_BYTES + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= MAX_COMPONENT_BYTES, TOO_LARGE);
+    Ok(bytes)
+}
+
+/// `https_only` also holds for redirects.
+fn download(url: &str, https_only: bool) -> Result<Vec<u8>> {
+    let authorities = rustls_native_certs::load_native_certs().certs;
+    let roots: Vec<Certificate> =
+        authorities.iter().map(|authority| Certificate::from_der(authority).to_owned()).collect();
+    let tls = TlsConfig::builder()
+        .root_certs(RootCerts::new_with_certs(&roots))
+        .unversioned_rustls_crypto_provider(tls::provider());
+    let config = ureq::Agent::config_builder()
+        .tls_config(tls.build())
+        .https_only(https_only)
+        .timeout_connect(Some(Duration::from_secs(30)))
+        .timeout_recv_response(Some(Duration::from_secs(60)))
+        .timeout_global(Some(Duration::from_secs(1800)));
+    let body =
+        config.build().new_agent().get(url).call().context("the download failed")?.into_body();
+    ensure!(body.content_length().unwrap_or(0) <= MAX_COMPONENT_BYTES, TOO_LARGE);
+    read_bounded(body.into_reader())
+}

@@ -1,0 +1,146 @@
+//! One running component. Each call blocks its thread, and is bounded in time.
+
+use std::sync::Arc;
+
+use rtunnel_contract::{Fault, fault};
+use wasmtime::component::ResourceTableError;
+use wasmtime::{Store, Trap};
+
+use super::component::Code;
+use super::{Component, Runtime};
+use crate::capability::bindings::{Answer, definition, sink, source, transform};
+use crate::capability::{Access, MAX_HANDLES, Sandbox};
+use crate::diagnostics::Problem;
+
+/// The rest of a plugin's message is cut off.
+const MAX_MESSAGE_BYTES: usize = 4_000;
+
+pub(super) struct Exports {
+    pub definition: definition::Guest,
+    pub source: Option<source::Guest>,
+    pub transform: Option<transform::Guest>,
+    pub sink: Option<sink::Guest>,
+}
+
+pub struct Instance {
+    exports: Exports,
+    pub(super) caller: Caller,
+}
+
+pub(super) struct Caller {
+    runtime: Arc<Runtime>,
+    pub store: Store<Sandbox>,
+    /// The component's name and version.
+    title: String,
+    /// After a trap or an abandoned call, the instance cannot be entered again.
+    broken: bool,
+}
+
+impl Instance {
+    pub fn new(component: &Component, access: Arc<Access>) -> Result<Self, Problem> {
+        Self::start(&component.code, access, component.title())
+    }
+
+    pub(super) fn start(code: &Code, access: Arc<Access>, title: String) -> Result<Self, Problem> {
+        let memory = access.limits.memory;
+        let mut store = Store::new(code.runtime.linker.engine(), Sandbox::new(access));
+        store.limiter(|sandbox| &mut sandbox.meter);
+        store.epoch_deadline_callback(|mut store| Ok(store.data_mut().meter.on_epoch()));
+        // Lists may overlap in the plugin's memory, so what it hands over needs a limit of its own.
+        store.set_hostcall_fuel(memory);
+        let mut caller = Caller { runtime: code.runtime.clone(), store, title, broken: false };
+        let exports = caller.call(async |store| {
+            let instance = code.linked.instantiate_async(&mut *store).await?;
+            Ok(Ok(Exports {
+                definition: code.definition.load(&mut *store, &instance)?,
+                source: code
+                    .source
+                    .as_ref()
+                    .map(|indices| indices.load(&mut *store, &instance))
+                    .transpose()?,
+                transform: code
+                    .transform
+                    .as_ref()
+                    .map(|indices| indices.load(&mut *store, &instance))
+                    .transpose()?,
+                sink: code
+                    .sink
+                    .as_ref()
+                    .map(|indices| indices.load(&mut *store, &instance))
+                    .transpose()?,
+            }))
+        })?;
+        Ok(Self { exports, caller })
+    }
+
+    pub(super) fn call<T>(
+        &mut self,
+        call: impl AsyncFnOnce(&Exports, &mut Store<Sandbox>) -> wasmtime::Result<Answer<T>>,
+    ) -> Result<T, Problem> {
+        self.caller.call(async |store| call(&self.exports, store).await)
+    }
+
+    pub fn is_broken(&self) -> bool {
+        self.caller.broken
+    }
+
+    /// Puts the stage's name and line on a fault.
+    pub fn problem(&self, fault: Fault) -> Problem {
+        (self.caller.store.data().access.locate)(fault)
+    }
+}
+
+impl Caller {
+    fn call<T>(
+        &mut self,
+        call: impl AsyncFnOnce(&mut Store<Sandbox>) -> wasmtime::Result<Answer<T>>,
+    ) -> Result<T, Problem> {
+        let (access, store) = (self.store.data().access.clone(), &mut self.store);
+        store.data_mut().begin_call();
+        store.set_epoch_deadline(1);
+        let wait = access.limits.wait;
+        let ended = self.runtime.io.block_on(async {
+            tokio::select! {
+                biased;
+                result = call(store) => Ok(result),
+                () = self.runtime.cancel.cancelled() => Err(fault!("cancelled, since the job has failed")),
+                () = tokio::time::sleep(wait) => Err(fault!(
+                    "stopped by the sandbox: one call took more than {wait:?}, sleeping or waiting; if it needs to, raise `sandbox.wait`"
+                )),
+            }
+        });
+        self.broken = !matches!(ended, Ok(Ok(_)));
+        let mut fault = match (self.store.data().verdict.take(), ended) {
+            (None, Ok(Ok(Ok(value)))) => return Ok(value),
+            // A plugin that passes the host's fault on may have added to it.
+            (Some(verdict), Ok(Ok(Err(own)))) if own.message.contains(&verdict.message) => {
+                own.into_fault()
+            }
+            (Some(verdict), _) => verdict,
+            (None, Ok(Ok(Err(own)))) => own.into_fault(),
+            (None, Ok(Err(trap))) => self.explain(&trap),
+            (None, Err(interruption)) => interruption,
+        };
+        fault.message = access.services.reporter.secrets.read().mask_values(&fault.message);
+        fault.message.truncate(fault.message.floor_char_boundary(MAX_MESSAGE_BYTES));
+        Err((access.locate)(fault))
+    }
+
+    fn explain(&mut self, trap: &wasmtime::Error) -> Fault {
+        let title = &self.title;
+        if let Some(message) = self.store.data_mut().panic.take() {
+            return fault!("{title} panicked: {message}");
+        }
+        match (trap.downcast_ref::<Trap>(), trap.downcast_ref::<ResourceTableError>()) {
+            (Some(Trap::StackOverflow), _) => fault!("{title} crashed with a stack overflow"),
+            // Rust's own stack lies at the start of memory, and grows down out of it.
+            (Some(Trap::MemoryOutOfBounds), _) => fault!(
+                "{title} crashed with a stack overflow, or another access outside its memory"
+            ),
+            (_, Some(ResourceTableError::Full)) => {
+                fault!("stopped by the sandbox: it held more than {MAX_HANDLES} handles at once")
+            }
+            _ => fault!("{title} crashed: {}", trap.root_cause()),
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! wasmtime, set up once for the process.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio_util::sync::CancellationToken;
+use wasmtime::component::Linker;
+use wasmtime::{Cache, CacheConfig, Config, Engine, WasmBacktraceDetails};
+
+use crate::capability::{self, Sandbox};
+
+/// How often a computing plugin is interrupted to check its limits.
+const EPOCH: Duration = Duration::from_millis(50);
+
+const WASM_STACK_BYTES: usize = 2 << 20;
+
+pub struct Runtime {
+    pub(super) linker: Linker<Sandbox>,
+    /// Does the capabilities' I/O while the instances' own threads compute.
+    pub io: tokio::runtime::Handle,
+    /// Ends every call that is under way.
+    pub cancel: CancellationToken,
+}
+
+impl Runtime {
+    pub fn new(io: tokio::runtime::Handle) -> Result<Arc<Self>> {
+        let mut config = Config::new();
+        config
+            .epoch_interruption(true)
+            .max_wasm_stack(WASM_STACK_BYTES)
+            .async_stack_size(2 * WASM_STACK_BYTES)
+            .wasm_backtrace_details(WasmBacktraceDetails::Disable)
+            .cache(cache());
+        let engine = Engine::new(&config)?;
+        let mut linker = Linker::new(&engine);
+        capability::link(&mut linker)?;
+
+        let ticking = engine.weak();
+        std::thread::Builder::new().name("epochs".into()).spawn(move || {
+            while ticking.upgrade().inspect(Engine::increment_epoch).is_some() {
+                std::thread::sleep(EPOCH);
+            }
+        })?;
+        Ok(Arc::new(Self { linker, io, cancel: CancellationToken::new() }))
+    }
+}
+
+/// Compiled code is native code, so it is kept in the user's own cache folder and never under
+/// `RTUNNEL_HOME`, which may be shared. Without one, each run compiles.
+fn cache() -> Option<Cache> {
+    let mut config = CacheConfig::new();
+    config.with_directory(dirs::cache_dir()?.join("rtunnel"));
+    // wasmtime would recompress much-used entries in the background, taking a core from the job.
+    config.with_optimized_compression_level(3);
+    Cache::new(config)
+        .inspect_err(|error| {
+            tracing::info!("plugins are compiled on every run, since there is no cache: {error:#}")
+        })
+        .ok()
+}

@@ -1,0 +1,276 @@
+//! The source's options, checked and turned into one reading for each table.
+
+use rtunnel_sdk::schema::Schema;
+use rtunnel_sdk::{
+    Context, DataType, Fault, Field, OptionSpec, Result, Table, TablePath, fault, report,
+};
+use serde::Deserialize;
+
+use crate::{Format, KeyType};
+
+/// What to read for one table, and how its values become rows.
+#[derive(Debug, Clone)]
+pub struct TableReading {
+    pub table: Table,
+    pub pattern: String,
+    pub key_type: KeyType,
+    pub batch_size: Option<u32>,
+    /// Without a schema, the one column takes each value whole.
+    pub has_schema: bool,
+    /// None for JSON.
+    pub delimiter: Option<Vec<u8>>,
+    /// The column that takes the Redis key.
+    pub key_column: Option<usize>,
+    /// With a key column, the one that takes a value that is no JSON object.
+    pub single_column: Option<usize>,
+    pub hash_layout: HashLayout,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum HashLayout {
+    /// One string: the hash as a JSON object, with the Redis key under this name.
+    Json { key_member: Option<String> },
+    /// Each field fills the column of its name.
+    Columns,
+    /// The same, unless the hash's values are rows themselves.
+    ColumnsOrRows,
+}
+
+/// No default is filled in by the host, since several rules ask what was written.
+#[derive(Deserialize)]
+struct Written {
+    keys: Option<String>,
+    data_type: Option<KeyType>,
+    batch_size: Option<u32>,
+    format: Option<Format>,
+    field_delimiter: Option<String>,
+    schema: Option<Schema>,
+    hash_key_parse_mode: Option<String>,
+    read_key_enabled: Option<bool>,
+    key_field_name: Option<String>,
+    single_field_name: Option<String>,
+    tables_configs: Option<Vec<Written>>,
+}
+
+pub fn specs() -> Vec<OptionSpec> {
+    let table = vec![
+        OptionSpec::string(
+            "keys",
+            "A Redis glob, such as \"user:*\". Required, unless there is `tables_configs`.",
+        ),
+        KeyType::option(),
+        OptionSpec::integer(
+            "batch_size",
+            1..=i32::MAX.into(),
+            "SCAN's COUNT, and the most keys in one read. Unset, both adapt.",
+        ),
+        OptionSpec::choice(
+            "format",
+            &["json", "text"],
+            "How a value is split into columns; json unless set. Needs `schema`.",
+        ),
+        OptionSpec::string(
+            "field_delimiter",
+            "What divides the pieces of a text value; a comma unless set.",
+        ),
+        Schema::option(),
+        OptionSpec::choice(
+            "hash_key_parse_mode",
+            &["all", "kv"],
+            "With kv, a hash of JSON objects gives a row for each field; all unless set.",
+        ),
+        OptionSpec::boolean("read_key_enabled", "Put the Redis key into the row."),
+        OptionSpec::string(
+            "key_field_name",
+            "The column for the key; `hash_key` for hashes and `key` otherwise, unless set.",
+        ),
+        OptionSpec::string(
+            "single_field_name",
+            "With `read_key_enabled`, the column for a value that is no JSON object.",
+        ),
+    ];
+    let entries = OptionSpec::objects(
+        "tables_configs",
+        table.clone(),
+        "Several tables, in place of `keys`. An entry inherits nothing.",
+    );
+    table.into_iter().chain([entries]).collect()
+}
+
+pub fn tables(context: &Context) -> Result<Vec<TableReading>> {
+    let outer: Written = context.options()?;
+    let entries = match (&outer.keys, &outer.tables_configs) {
+        (Some(_), None) => return Ok(vec![outer.reading(None)?]),
+        (None, Some(entries)) if !entries.is_empty() => entries,
+        (None, Some(_)) => {
+            return Err(fault!("`tables_configs` must not be empty").at("tables_configs"));
+        }
+        (Some(_), Some(_)) => {
+            return Err(fault!(
+                "`keys` and `tables_configs` are mutually exclusive; write only one"
+            )
+            .at("keys"));
+        }
+        (None, None) => {
+            return Err(fault!(
+                "either `keys` (a pattern such as \"user:*\") or `tables_configs` is required"
+            ));
+        }
+    };
+    for option in outer.written_options() {
+        report::warn(
+            fault!(
+                "`{option}` is ignored here, since the entries of `tables_configs` inherit nothing"
+            )
+            .at(option),
+        )?;
+    }
+    let mut tables: Vec<TableReading> = Vec::new();
+    for (index, entry) in entries.iter().enumerate() {
+        let reading = entry.reading(Some(index))?;
+        let path = reading.table.path.to_string();
+        if tables.iter().any(|known| known.table.path.to_string() == path) {
+            return Err(in_entry(
+                Some(index),
+                fault!(
+                    "Duplicate table_path found: {path}; give each entry its own `schema.table`"
+                ),
+            ));
+        }
+        tables.push(reading);
+    }
+    Ok(tables)
+}
+
+fn in_entry(entry: Option<usize>, fault: Fault) -> Fault {
+    match entry {
+        Some(index) => {
+            fault.context(format_args!("tables_configs[{index}]")).at(index).at("tables_configs")
+        }
+        None => fault,
+    }
+}
+
+impl Written {
+    fn written_options(&self) -> impl Iterator<Item = &'static str> {
+        let options = [
+            ("data_type", self.data_type.is_some()),
+            ("batch_size", self.batch_size.is_some()),
+            ("format", self.format.is_some()),
+            ("field_delimiter", self.field_delimiter.is_some()),
+            ("schema", self.schema.is_some()),
+            ("hash_key_parse_mode", self.hash_key_parse_mode.is_some()),
+            ("read_key_enabled", self.read_key_enabled.is_some()),
+            ("key_field_name", self.key_field_name.is_some()),
+            ("single_field_name", self.single_field_name.is_some()),
+        ];
+        options.into_iter().filter_map(|(name, written)| written.then_some(name))
+    }
+
+    /// `entry` is the position in `tables_configs`; none for the outer block.
+    fn reading(&self, entry: Option<usize>) -> Result<TableReading> {
+        let reading = self.check(entry.is_none()).map_err(|fault| in_entry(entry, fault))?;
+        self.mistakes(&reading)
+            .into_iter()
+            .try_for_each(|mistake| report::warn(in_entry(entry, mistake)))?;
+        Ok(reading)
+    }
+
+    fn check(&self, is_outer: bool) -> Result<TableReading> {
+        let pattern = self.keys.clone().filter(|keys| !keys.trim().is_empty());
+        let pattern = pattern.ok_or_else(|| {
+            fault!("`keys` is required and must not be blank: a pattern such as \"user:*\"")
+                .at("keys")
+        })?;
+        let key_type = self.data_type.ok_or_else(|| {
+            fault!("`data_type` is required: one of key, string, hash, list, set, zset")
+        })?;
+        let (schema, is_hash, reads_key) = (
+            self.schema.clone().unwrap_or_default(),
+            key_type == KeyType::Hash,
+            self.read_key_enabled == Some(true),
+        );
+        let (has_schema, mut table) =
+            (schema.has_columns(), schema.to_table(TablePath::whole(&pattern))?);
+        if !has_schema {
+            if reads_key {
+                return Err(fault!(
+                    "`read_key_enabled` needs a `schema` with a column for the key"
+                )
+                .at("read_key_enabled"));
+            }
+            if is_outer && self.format == Some(Format::Json) {
+                return Err(fault!("format = json needs a `schema`; without both, each value is read whole into the column `content`").at("format"));
+            }
+            table.fields = [Field::new("content", DataType::String)].into();
+        }
+        table.catalog = Some("Redis".into());
+
+        let key_name =
+            self.key_field_name.as_deref().unwrap_or(if is_hash { "hash_key" } else { "key" });
+        let key_column = table.position(key_name).filter(|_| has_schema && (reads_key || is_hash));
+        if reads_key && key_column.is_none() {
+            return Err(fault!("`read_key_enabled` needs the column `{key_name}` in the `schema`; `key_field_name` chooses its name").at("key_field_name"));
+        }
+        if reads_key && is_outer && !is_hash && self.single_field_name.is_none() {
+            return Err(fault!("`read_key_enabled` needs `single_field_name`, the column for a value that is no JSON object").at("read_key_enabled"));
+        }
+        let is_one_string =
+            matches!(&table.fields[..], [only] if only.data_type == DataType::String);
+        let hash_layout = match self.hash_key_parse_mode.as_deref() {
+            Some("kv") if has_schema => HashLayout::ColumnsOrRows,
+            _ if is_one_string && !reads_key => {
+                HashLayout::Json { key_member: self.key_field_name.clone() }
+            }
+            _ => HashLayout::Columns,
+        };
+        Ok(TableReading {
+            single_column: self.single_field_name.as_deref().and_then(|name| table.position(name)),
+            delimiter: crate::delimiter(self.format, self.field_delimiter.as_deref())?,
+            batch_size: self.batch_size,
+            table,
+            pattern,
+            key_type,
+            has_schema,
+            key_column,
+            hash_layout,
+        })
+    }
+
+    /// Options that are allowed but have no effect, which their writer cannot have meant.
+    fn mistakes(&self, reading: &TableReading) -> Vec<Fault> {
+        let (is_hash, reads_key) =
+            (reading.key_type == KeyType::Hash, self.read_key_enabled == Some(true));
+        let mut found = Vec::new();
+        if let Some(name) = self.key_field_name.as_ref().filter(|_| reading.key_column.is_none()) {
+            if !is_hash {
+                found.push(
+                    fault!("`key_field_name` has no effect without read_key_enabled = true")
+                        .at("key_field_name"),
+                );
+            } else if !matches!(reading.hash_layout, HashLayout::Json { .. }) {
+                found.push(
+                    fault!("`key_field_name` names no column: the schema has no `{name}`")
+                        .at("key_field_name"),
+                );
+            }
+        }
+        if let Some(name) = self.single_field_name.as_ref().filter(|_| !is_hash) {
+            if !reads_key {
+                found.push(
+                    fault!("`single_field_name` has no effect without read_key_enabled = true")
+                        .at("single_field_name"),
+                );
+            } else if reading.single_column.is_none() && reading.delimiter.is_none() {
+                found.push(fault!("`single_field_name` names no column: the schema has no `{name}`, so a value that is no JSON object will be a bad row").at("single_field_name"));
+            }
+        }
+        if self.field_delimiter.is_some() && reading.delimiter.is_none() {
+            found.push(
+                fault!("`field_delimiter` has no effect without format = text")
+                    .at("field_delimiter"),
+            );
+        }
+        found
+    }
+}

@@ -1,0 +1,33 @@
+//! Fits requests to the bytes seen so far, since asking each value's size would cost the server
+//! a third more.
+
+/// What one reply should hold.
+const TARGET_BYTES: usize = 1 << 20;
+
+/// How many strings or elements to ask for at a time.
+#[derive(Debug, Clone, Copy)]
+pub struct Pace {
+    items: usize,
+    most: usize,
+}
+
+impl Pace {
+    /// Starts small, in case the values are large.
+    pub fn new(most: usize) -> Self {
+        Self { items: 8, most }
+    }
+
+    pub fn items(self) -> usize {
+        self.items
+    }
+
+    pub fn observe(&mut self, items: usize, bytes: usize) {
+        let fitting = TARGET_BYTES / (bytes / items.max(1)).max(1);
+        self.items = fitting.min(4 * self.items).clamp(1, self.most);
+    }
+
+    /// After replies that were too large to be delivered.
+    pub fn restart(&mut self) {
+        self.items = 1;
+    }
+}

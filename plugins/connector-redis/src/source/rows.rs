@@ -1,0 +1,204 @@
+//! Turns one table's values into rows, and accounts for those that make none.
+
+use std::collections::VecDeque;
+
+use rtunnel_sdk::formats::{Losses, json, quote, text};
+use rtunnel_sdk::redis::{Facts, Reply};
+use rtunnel_sdk::report::{self, Tally};
+use rtunnel_sdk::{Batch, DataType, Result, RowKind, fault};
+
+use super::options::TableReading;
+use super::{EMPTY_VALUES, KEYS_SKIPPED};
+use crate::KeyType;
+
+const BATCH_ROWS: usize = 1000;
+const BATCH_BYTES: usize = 1 << 20;
+
+pub struct Rows {
+    pub(super) reading: TableReading,
+    server: String,
+    pub(super) max_value_bytes: usize,
+    pub(super) batch: Batch,
+    /// Of the input that went into the batch.
+    batch_bytes: usize,
+    full: VecDeque<Batch>,
+    pub(super) losses: Losses,
+    tally: Tally,
+    skipped_keys: usize,
+    /// Whether the table's first hash gave a row for each field.
+    pub(super) first_hash_was_rows: Option<bool>,
+}
+
+impl Rows {
+    pub fn new(table: usize, reading: &TableReading, facts: &Facts) -> Self {
+        Self {
+            reading: reading.clone(),
+            server: crate::server(facts),
+            max_value_bytes: facts.max_value_bytes,
+            batch: Batch::new(table, &reading.table.fields),
+            batch_bytes: 0,
+            full: VecDeque::new(),
+            losses: Losses::default(),
+            tally: Tally::default(),
+            skipped_keys: 0,
+            first_hash_was_rows: None,
+        }
+    }
+
+    pub fn table(&self) -> usize {
+        self.batch.table
+    }
+
+    pub fn reading(&self) -> &TableReading {
+        &self.reading
+    }
+
+    /// Reports first, so that `--strict` stops the rows that a warning is about.
+    pub fn take_full(&mut self) -> Result<Option<Batch>> {
+        if self.skipped_keys > 0 {
+            report::count(self.table(), KEYS_SKIPPED, std::mem::take(&mut self.skipped_keys));
+        }
+        self.tally.flush()?;
+        Ok(self.full.pop_front())
+    }
+
+    pub fn take_rest(&mut self) -> Result<Option<Batch>> {
+        Ok(self.take_full()?.or_else(|| (!self.batch.is_empty()).then(|| self.batch.drain())))
+    }
+
+    pub fn skip_key(&mut self) {
+        self.skipped_keys += 1;
+    }
+
+    pub fn warn(&mut self, message: &str, key: &[u8]) {
+        self.tally.note(message, key);
+    }
+
+    /// For a reply that holds no value. A key that is of another type is skipped.
+    pub fn refused(&mut self, key: &[u8], reply: Option<Reply>) -> Result<()> {
+        let said = match reply {
+            Some(Reply::Error(error)) if error.starts_with(b"WRONGTYPE") => {
+                self.skip_key();
+                return Ok(());
+            }
+            Some(Reply::Error(error)) => String::from_utf8_lossy(error),
+            _ => "its reply has an unknown form".into(),
+        };
+        Err(fault!("{} refused to read the key {}: {said}", self.server, quote(key)))
+    }
+
+    pub fn too_large(&mut self, key: &[u8], size: usize) -> Result<()> {
+        let limit = self.max_value_bytes;
+        self.reject(key, &[], &format!("its {size} bytes are more than the limit of {limit}; raise `max_value_bytes` to read it"))
+    }
+
+    fn reject(&self, key: &[u8], input: &[u8], reason: &str) -> Result<()> {
+        report::reject_raw(self.table(), key, input, &format!("{reason} ({})", self.server))
+    }
+
+    /// The elements of a list or set, or the fields and values of a hash.
+    pub fn collection(&mut self, key: &[u8], elements: &[&[u8]]) -> Result<()> {
+        if self.reading.key_type == KeyType::Hash {
+            return self.hash(key, elements);
+        }
+        elements.iter().try_for_each(|element| self.value(key, element))
+    }
+
+    pub fn value(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
+        let filled = self.fill(key, value);
+        self.close(key, value.len(), filled, || value.into())
+    }
+
+    /// Whether there is a row.
+    fn fill(&mut self, key: &[u8], value: &[u8]) -> Result<bool> {
+        if !self.reading.has_schema {
+            return self.fill_cell(0, value).map(|()| true);
+        }
+        let Some(key_column) = self.reading.key_column else { return self.fill_by_format(value) };
+        self.fill_name(key_column, key)?;
+        if self.reading.delimiter.is_some() {
+            return self.fill_by_format(value);
+        }
+        if matches!(value, [b'{', .., b'}']) {
+            let filled = self.fill_by_format(value);
+            if filled.is_ok() || json::is_object(value) {
+                return filled;
+            }
+            self.discard();
+            self.fill_name(key_column, key)?;
+        }
+        match self.reading.single_column {
+            Some(column) if column != key_column => self.fill_cell(column, value).map(|()| true),
+            _ => Err(fault!(
+                "the value {} is no JSON object, and `single_field_name` names no column for it",
+                quote(value)
+            )),
+        }
+    }
+
+    /// Fills the columns that have no cell yet. Whether there is a row.
+    pub(super) fn fill_by_format(&mut self, value: &[u8]) -> Result<bool> {
+        match &self.reading.delimiter {
+            None => json::read_row(value, &mut self.batch, &mut self.losses),
+            Some(_) if value.is_empty() => Ok(false),
+            Some(delimiter) => {
+                text::read_row(text::split(value, delimiter), &mut self.batch, &mut self.losses)
+                    .map(|()| true)
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn fill_cell(&mut self, column: usize, text: &[u8]) -> Result<()> {
+        let cells = &mut self.batch.columns_mut()[column];
+        self.losses.in_column(&self.reading.table.fields[column].name, |losses| {
+            json::read_text_cell(text, cells, losses)
+        })
+    }
+
+    /// A key or field name is never base64.
+    pub(super) fn fill_name(&mut self, column: usize, name: &[u8]) -> Result<()> {
+        if self.reading.table.fields[column].data_type != DataType::Bytes {
+            return self.fill_cell(column, name);
+        }
+        self.batch.columns_mut()[column].push_bytes(name);
+        Ok(())
+    }
+
+    fn discard(&mut self) {
+        self.batch.discard_row();
+        self.losses.drain().for_each(drop);
+    }
+
+    /// Ends the row that was being filled from `size` bytes. `input` gives them for a bad row.
+    #[inline]
+    pub(super) fn close(
+        &mut self,
+        key: &[u8],
+        size: usize,
+        filled: Result<bool>,
+        input: impl FnOnce() -> Vec<u8>,
+    ) -> Result<()> {
+        match filled {
+            Ok(true) => {
+                self.tally.note_losses(&mut self.losses, key);
+                self.batch.close_row(RowKind::Insert, key);
+                self.batch_bytes += size + key.len();
+                if self.batch.len() >= BATCH_ROWS || self.batch_bytes >= BATCH_BYTES {
+                    self.full.push_back(self.batch.drain());
+                    self.batch_bytes = 0;
+                }
+                Ok(())
+            }
+            Ok(false) => {
+                self.discard();
+                report::count(self.table(), EMPTY_VALUES, 1);
+                Ok(())
+            }
+            Err(fault) => {
+                self.discard();
+                self.reject(key, &input(), &fault.message)
+            }
+        }
+    }
+}
