@@ -2,10 +2,10 @@
 
 use std::ops::RangeInclusive;
 
-use fastrand::Rng;
 use rtunnel_sdk::{Date, Result, Time, fault, system};
 
 use crate::options::Options;
+use crate::rng::Rng;
 
 /// The candidates for each part.
 pub struct Calendar {
@@ -56,5 +56,5 @@ impl Calendar {
 }
 
 fn draw(parts: &[Vec<u32>; 3], rng: &mut Rng) -> [u32; 3] {
-    parts.each_ref().map(|candidates| candidates[rng.usize(..candidates.len())])
+    parts.each_ref().map(|candidates| *rng.pick(candidates))
 }

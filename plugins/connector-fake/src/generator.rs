@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use fastrand::Rng;
 use rtunnel_sdk::{
     Column, DataType, Date, Result, Time, Timestamp, TimestampTz, Value, fault, system,
 };
 
 use crate::calendar::Calendar;
+use crate::rng::Rng;
 
 const LETTERS: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 const DIGITS: &[u8] = b"0123456789";
@@ -24,7 +24,7 @@ pub struct Dice {
 
 impl Dice {
     pub fn new() -> Self {
-        let rng = Rng::with_seed(system::random());
+        let rng = Rng::new(system::random());
         Self { rng, scratch: Vec::new(), now: system::now(), offset: 0, row_number: 0 }
     }
 
@@ -38,7 +38,7 @@ impl Dice {
     fn spell(&mut self, count: u32, alphabet: &[u8]) {
         let end = self.scratch.len() + count as usize;
         while self.scratch.len() < end {
-            let bits = self.rng.u64(..);
+            let bits = self.rng.bits();
             let symbol =
                 |shift| alphabet[(usize::from((bits >> shift) as u16) * alphabet.len()) >> 16];
             self.scratch.extend_from_slice(&[0_u32, 16, 32, 48].map(symbol));
@@ -47,7 +47,7 @@ impl Dice {
     }
 
     fn between(&mut self, range: &Range<f64>) -> f64 {
-        range.start + (range.end - range.start) * self.rng.f64()
+        range.start + (range.end - range.start) * self.rng.fraction()
     }
 
     // Rounding can reach the excluded end.
@@ -130,7 +130,7 @@ impl Generator {
         dice.scratch.clear();
         match self {
             Self::Constant(value) => column.push(value)?,
-            Self::OneOf(values) => column.push(&values[dice.rng.usize(..values.len())])?,
+            Self::OneOf(values) => column.push(dice.rng.pick(values))?,
             Self::Counter { start } => {
                 column.push_integer(start.wrapping_add_unsigned(dice.row_number))?
             }
@@ -139,8 +139,10 @@ impl Generator {
                 let (date, time) = (calendar.date(&mut dice.rng), calendar.time(&mut dice.rng)?);
                 push_moment(date, time, dice.offset, column)?
             }
-            Self::Boolean => column.push_boolean(dice.rng.bool()),
-            Self::Integer(range) => column.push_integer(dice.rng.i64(range.clone()))?,
+            Self::Boolean => column.push_boolean(dice.rng.bits() & 1 == 1),
+            Self::Integer(range) => {
+                column.push_integer(range.start + dice.rng.below(range.end - range.start))?
+            }
             Self::Float(range) => column.push_double(dice.float(range).into()),
             Self::Double(range) => column.push_double(dice.double(range)),
             &Self::Decimal { whole, scale } => push_decimal(whole, scale, dice, column)?,
@@ -168,7 +170,7 @@ impl Generator {
                 let stretch = i64::from(i32::MAX) / i64::from(*dimension).max(1);
                 for entry in 0..i64::from(*dimension) {
                     column.children_mut()[0]
-                        .push_integer(entry * stretch + dice.rng.i64(0..stretch))?;
+                        .push_integer(entry * stretch + dice.rng.below(stretch))?;
                     column.children_mut()[1].push_double(dice.float(range).into());
                 }
                 column.close_nested();

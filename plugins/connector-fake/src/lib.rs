@@ -2,7 +2,7 @@
 //!
 //! - [`options`] describes a table's options, and [`table`] turns them into a plan for its rows.
 //! - Each cell comes from a [`generator`], which [`random`] or [`literal`] builds. Dates and times
-//!   are drawn by the [`calendar`].
+//!   are drawn by the [`calendar`], and all chance comes from [`rng`].
 //! - [`splits`] shares the rows out, and each [`reader`] makes its own.
 
 mod calendar;
@@ -11,6 +11,7 @@ mod literal;
 mod options;
 mod random;
 mod reader;
+mod rng;
 mod splits;
 mod table;
 #[cfg(test)]
