@@ -124,14 +124,14 @@ pub struct Args<'a> {
 }
 
 impl<'a> Args<'a> {
-    pub(super) fn new(count: usize, memo: &'a Memo) -> Self {
-        Self { cells: Vec::with_capacity(count), memo }
+    pub(super) fn new(columns: impl Iterator<Item = &'a Column>, memo: &'a Memo) -> Self {
+        Self { cells: columns.map(|column| Cell::new(column, 0)).collect(), memo }
     }
 
+    /// Moves to another row, which lies at these places in the columns.
     #[inline]
-    pub(super) fn refill(&mut self, cells: impl Iterator<Item = Cell<'a>>) {
-        self.cells.clear();
-        self.cells.extend(cells);
+    pub(super) fn seek(&mut self, indexes: impl Iterator<Item = usize>) {
+        self.cells.iter_mut().zip(indexes).for_each(|(cell, index)| cell.index = index);
     }
 
     /// None if the argument is null or was left out.

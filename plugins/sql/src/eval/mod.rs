@@ -3,6 +3,7 @@
 //! An expression is evaluated for a list of rows at a time. Filters and branches narrow that list
 //! and copy no column. A row whose value fails gets null in its place, and is noted.
 
+mod bulk;
 mod kernel;
 mod query;
 
@@ -13,6 +14,7 @@ use rtunnel_sdk::{Batch, Column, DataType};
 
 use crate::operators::Comparator;
 use crate::plan::{Call, ExpressionPlan, Node, Operation};
+pub(crate) use bulk::{BulkKernel, Operands, Results};
 pub(crate) use kernel::{Args, Cell, Memo, Out, Text};
 pub use query::Outcome;
 
@@ -63,13 +65,17 @@ enum Places<'a> {
 
 impl Values<'_> {
     #[inline]
-    fn cell(&self, nth: usize) -> Cell<'_> {
-        let index = match self.places {
+    fn index(&self, nth: usize) -> usize {
+        match self.places {
             Places::InOrder => nth,
             Places::At(rows) => rows[nth],
             Places::First => 0,
-        };
-        Cell::new(&self.column, index)
+        }
+    }
+
+    #[inline]
+    fn cell(&self, nth: usize) -> Cell<'_> {
+        Cell::new(&self.column, self.index(nth))
     }
 
     fn into_column(self, len: usize) -> Column {
@@ -132,15 +138,29 @@ impl<'a> Evaluator<'a> {
         result: &DataType,
         rows: &[usize],
     ) -> Column {
-        let mut out = Out::new(result);
-        let mut args = Args::new(operands.len(), &call.memo);
-        for (nth, &row) in rows.iter().enumerate() {
-            args.refill(operands.iter().map(|operand| operand.cell(nth)));
-            if !args[..call.strict].iter().any(|cell| cell.is_null())
-                && let Err(fault) = (call.kernel)(&args, &mut out)
-            {
+        let (mut out, len) = (Out::new(result), rows.len());
+        let mut args = Args::new(operands.iter().map(|operand| &*operand.column), &call.memo);
+        let results = call.bulk.as_ref().and_then(|all| all(Operands { values: operands, len }));
+        let nulls =
+            bulk::nulls(if results.is_some() { operands } else { &operands[..call.strict] }, len);
+        while out.column.len() < len {
+            let nth = out.column.len();
+            let outcome = match &results {
+                Some(results) if !nulls[nth] => {
+                    let end =
+                        nulls[nth..].iter().position(|null| *null).map_or(len, |run| nth + run);
+                    results.push(nth..end, &mut out.column)
+                }
+                _ => {
+                    args.seek(operands.iter().map(|operand| operand.index(nth)));
+                    let skipped =
+                        nulls[nth] && args[..call.strict].iter().any(|cell| cell.is_null());
+                    if skipped { Ok(()) } else { (call.kernel)(&args, &mut out) }
+                }
+            };
+            if let Err(fault) = outcome {
                 let fault = if call.name.is_empty() { fault } else { fault.context(&call.name) };
-                self.failures.entry(row).or_insert(fault.message);
+                self.failures.entry(rows[nth]).or_insert(fault.message);
                 out.column.truncate(nth);
             }
             if out.column.len() == nth {

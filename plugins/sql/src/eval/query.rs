@@ -90,7 +90,13 @@ impl QueryPlan {
         let mut sources = all.clone();
         if let Some(filter) = &self.filter {
             let verdicts = evaluator.evaluate(filter, &all);
-            sources.retain(|&row| verdicts.cell(row).truth() == Some(true));
+            // Without a branch on the verdict, which would keep being mispredicted.
+            let mut kept = 0;
+            for row in 0..input.len() {
+                sources[kept] = row;
+                kept += usize::from(verdicts.cell(row).truth() == Some(true));
+            }
+            sources.truncate(kept);
             failures.collect(&mut evaluator, &all, "WHERE");
         }
         let mut columns = Vec::with_capacity(self.items.len());

@@ -2,8 +2,9 @@ use rtunnel_sdk::formats::moment;
 use rtunnel_sdk::{DataType, Result, Value, fault};
 
 use super::definition::Kind::{Any, Number, Str};
-use super::definition::{BIGINT, Function, INT, Parameters, Returns, STRING};
+use super::definition::{BIGINT, Body, Function, INT, Parameters, Returns, STRING};
 use crate::eval::{Args, Cell, Out, Text};
+use crate::plan::Node;
 use crate::values::utf16;
 
 pub const S: Parameters = &[("s", Str)];
@@ -11,14 +12,18 @@ pub const S_N: Parameters = &[("s", Str), ("n", Number)];
 pub const PADDED: Parameters = &[("s", Str), ("n", Number), ("padding", Str)];
 pub const TRIMMED: Parameters = &[("s", Str), ("c", Str)];
 
-pub const LOWER: Function = Function::new("LOWER LCASE", S, STRING, |args, out| {
-    recase(args[0].text(), u8::to_ascii_lowercase, str::to_lowercase, out)
-})
+pub const LOWER: Function = Function::with_body(
+    "LOWER LCASE",
+    S,
+    Body::Rewrite("string", |s| Ok(recase(s, str::make_ascii_lowercase, str::to_lowercase))),
+)
 .help("`s` in lower case.");
 
-pub const UPPER: Function = Function::new("UPPER UCASE", S, STRING, |args, out| {
-    recase(args[0].text(), u8::to_ascii_uppercase, str::to_uppercase, out)
-})
+pub const UPPER: Function = Function::with_body(
+    "UPPER UCASE",
+    S,
+    Body::Rewrite("string", |s| Ok(recase(s, str::make_ascii_uppercase, str::to_uppercase))),
+)
 .help("`s` in upper case.");
 
 pub const FUNCTIONS: &[Function] = &[
@@ -115,20 +120,19 @@ const SUBSTRING: Returns = Returns::Derived("string", |arguments| match &argumen
     _ => Ok(DataType::String),
 });
 
-#[inline]
-fn recase(
-    text: &str,
-    ascii: impl Fn(&u8) -> u8,
-    unicode: fn(&str) -> String,
-    out: &mut Out,
-) -> Result<()> {
-    if !text.is_ascii() {
-        return out.text(&unicode(text));
-    }
-    out.build(|result| {
-        result.0.extend(text.as_bytes().iter().map(ascii));
-        Ok(())
-    })
+fn recase(operands: Vec<Node>, ascii: fn(&mut str), unicode: fn(&str) -> String) -> Node {
+    let node = Node::call(operands, DataType::String, move |args, out| {
+        let text = args[0].text();
+        if !text.is_ascii() {
+            return out.text(&unicode(text));
+        }
+        out.build(|result| {
+            result.push_str(text);
+            ascii(std::str::from_utf8_mut(&mut result.0)?);
+            Ok(())
+        })
+    });
+    node.in_bulk(move |all| all.edit_ascii(ascii))
 }
 
 pub fn join<'a>(

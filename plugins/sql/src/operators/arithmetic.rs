@@ -3,6 +3,7 @@
 use bigdecimal::{BigDecimal, Zero};
 use rtunnel_sdk::{DataType, Fault, Result, fault};
 
+use crate::eval::Results;
 use crate::plan::Node;
 use crate::syntax::Arithmetic;
 use crate::values::{decimal, types};
@@ -11,12 +12,13 @@ pub fn binary(operator: Arithmetic, operands: Vec<Node>) -> Result<Node> {
     operands.iter().try_for_each(|operand| require_number(operand, &operator))?;
     let wider = types::common(&operands[0].data_type, &operands[1].data_type);
     Ok(match wider.unwrap_or(DataType::Null) {
-        DataType::BigInt => Node::call(operands, DataType::BigInt, move |args, out| {
-            out.integer(integers(operator, args[0].integer(), args[1].integer())?)
-        }),
+        DataType::BigInt => on_integers(operator, operands, DataType::BigInt),
         DataType::Float | DataType::Double => {
             Node::call(operands, DataType::Double, move |args, out| {
                 out.double(doubles(operator, args[0].double(), args[1].double()))
+            })
+            .in_bulk(move |all| {
+                Some(Results::Doubles(all.map_doubles(|a, b| doubles(operator, a, b))))
             })
         }
         result @ DataType::Decimal { scale, .. } => {
@@ -25,9 +27,24 @@ pub fn binary(operator: Arithmetic, operands: Vec<Node>) -> Result<Node> {
                 out.value(decimal::value(&decimals(operator, left, right, scale)?))
             })
         }
-        _ => Node::call(operands, DataType::Int, move |args, out| {
-            out.integer((integers(operator, args[0].integer(), args[1].integer())? as i32).into())
-        }),
+        _ => on_integers(operator, operands, DataType::Int),
+    })
+}
+
+/// The result is an int or a bigint, and wraps at that width.
+fn on_integers(operator: Arithmetic, operands: Vec<Node>, result: DataType) -> Node {
+    let spare_bits = if result == DataType::Int { 32 } else { 0 };
+    let apply = move |a, b| integers(operator, a, b).map(|wide| wide << spare_bits >> spare_bits);
+    let can_fail = matches!(operator, Arithmetic::Divide | Arithmetic::Remainder)
+        && operands[1].constant().is_none_or(|divisor| divisor.integer() == 0);
+    let node = Node::call(operands, result, move |args, out| {
+        out.integer(apply(args[0].integer(), args[1].integer()).ok_or_else(division_by_zero)?)
+    });
+    if can_fail {
+        return node;
+    }
+    node.in_bulk(move |all| {
+        Some(Results::Integers(all.map_integers(|a, b| apply(a, b).unwrap_or(0))))
     })
 }
 
@@ -58,13 +75,14 @@ pub fn division_by_zero() -> Fault {
     fault!("division by zero; NULLIF(divisor, 0) would give null instead")
 }
 
+/// None for a zero divisor.
 #[inline]
-fn integers(operator: Arithmetic, left: i64, right: i64) -> Result<i64> {
-    Ok(match operator {
+fn integers(operator: Arithmetic, left: i64, right: i64) -> Option<i64> {
+    Some(match operator {
         Arithmetic::Add => left.wrapping_add(right),
         Arithmetic::Subtract => left.wrapping_sub(right),
         Arithmetic::Multiply => left.wrapping_mul(right),
-        _ if right == 0 => return Err(division_by_zero()),
+        _ if right == 0 => return None,
         Arithmetic::Divide => left.wrapping_div(right),
         Arithmetic::Remainder => left.wrapping_rem(right),
     })

@@ -6,7 +6,7 @@ use rtunnel_sdk::{Column, DataType, Result, fault};
 
 use super::cast;
 use crate::Dialect;
-use crate::eval::{Cell, Out};
+use crate::eval::{Cell, Out, Results};
 use crate::plan::{Node, Planning};
 use crate::syntax::Comparison;
 use crate::values::moment::Moment;
@@ -112,21 +112,26 @@ impl Comparator {
     /// None if either is null.
     #[inline]
     fn test(self, operator: Comparison, left: Cell, right: Cell) -> Option<bool> {
-        let order = self.order(left.present()?, right.present()?);
-        Some(order.map_or(operator == Comparison::NotEqual, |order| match operator {
-            Comparison::Equal => order.is_eq(),
-            Comparison::NotEqual => order.is_ne(),
-            Comparison::Less => order.is_lt(),
-            Comparison::LessOrEqual => order.is_le(),
-            Comparison::Greater => order.is_gt(),
-            Comparison::GreaterOrEqual => order.is_ge(),
-        }))
+        Some(holds(operator, self.order(left.present()?, right.present()?)))
     }
 
     #[inline]
     pub fn equal(self, left: Cell, right: Cell) -> bool {
         self.test(Comparison::Equal, left, right) == Some(true)
     }
+}
+
+/// `order` is none for values that are unequal and have no order.
+#[inline]
+fn holds(operator: Comparison, order: Option<Ordering>) -> bool {
+    order.map_or(operator == Comparison::NotEqual, |order| match operator {
+        Comparison::Equal => order.is_eq(),
+        Comparison::NotEqual => order.is_ne(),
+        Comparison::Less => order.is_lt(),
+        Comparison::LessOrEqual => order.is_le(),
+        Comparison::Greater => order.is_gt(),
+        Comparison::GreaterOrEqual => order.is_ge(),
+    })
 }
 
 /// Java's order for strings, which puts U+E000 to U+FFFF after the characters beyond them.
@@ -190,8 +195,17 @@ pub fn binary(operator: Comparison, operands: Vec<Node>, planning: &mut Planning
             dialect,
             out,
         )
-    });
-    Ok(node.strict_in(0))
+    })
+    .strict_in(0);
+    Ok(match comparator {
+        Comparator::Doubles => node.in_bulk(move |all| {
+            Some(Results::Booleans(all.map_doubles(|a, b| holds(operator, a.partial_cmp(&b)))))
+        }),
+        Comparator::Integers => node.in_bulk(move |all| {
+            Some(Results::Booleans(all.map_integers(|a, b| holds(operator, Some(a.cmp(&b))))))
+        }),
+        _ => node,
+    })
 }
 
 pub fn is_null(operands: Vec<Node>, negated: bool) -> Node {

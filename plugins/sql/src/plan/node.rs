@@ -1,6 +1,6 @@
 use rtunnel_sdk::{Column, DataType, Field, Result, Value, fault};
 
-use crate::eval::{Args, Cell, Memo, Out};
+use crate::eval::{Args, BulkKernel, Cell, Memo, Operands, Out, Results};
 use crate::operators::Comparator;
 
 /// A typed expression.
@@ -37,6 +37,7 @@ pub struct Call {
     /// Put in front of the kernel's faults, unless empty.
     pub name: String,
     pub kernel: Box<Kernel>,
+    pub bulk: Option<Box<BulkKernel>>,
     /// A null among this many leading operands gives null without calling the kernel.
     pub strict: usize,
     pub memo: Memo,
@@ -67,7 +68,7 @@ impl Node {
         kernel: impl Fn(&Args, &mut Out) -> Result<()> + 'static,
     ) -> Self {
         let (kernel, strict) = (Box::new(kernel), operands.len());
-        let call = Call { name: String::new(), kernel, strict, memo: Memo::default() };
+        let call = Call { name: String::new(), kernel, bulk: None, strict, memo: Memo::default() };
         Self::new(Operation::Call(Box::new(call)), operands, data_type)
     }
 
@@ -75,6 +76,14 @@ impl Node {
     pub fn strict_in(mut self, operands: usize) -> Self {
         if let Operation::Call(call) = &mut self.operation {
             call.strict = operands;
+        }
+        self
+    }
+
+    /// Gives a call a faster way to the same results, which cannot fail.
+    pub fn in_bulk(mut self, kernel: impl Fn(Operands) -> Option<Results> + 'static) -> Self {
+        if let Operation::Call(call) = &mut self.operation {
+            call.bulk = Some(Box::new(kernel));
         }
         self
     }

@@ -25,6 +25,7 @@ fn strings() {
         octet_length('é😀') || bit_length('a') => 68: string
         upper('straße') || lcase(s) => STRASSEann lee: string
         upper(ns) => NULL: string
+        upper('`az{') || lower('@AZ[') => `AZ{@az[: string
         upper(i) => refused: `s` of UPPER: expected a string, found int
         left(s, 3) || left(s, -1) || right(s, 2) || right('é', big) => Anneeé: string
         left('a😀', 2) || right('😀b', 2) => a??b: string

@@ -30,6 +30,10 @@ fn arithmetic() {
         i / 0 => fails: division by zero
         i % 0 => fails: division by zero
         ni / 0 => NULL: int
+        null + 1 => NULL: int
+        d * null => NULL: double
+        i / (i - 7) => fails: division by zero
+        (big + 1) / (i - 8) => -9223372036854775808: bigint
         d / 0 => Infinity: double
         f * 1 => 1.100000023841858: double
         -f => -1.1: float

@@ -93,3 +93,16 @@ fn comparisons_that_mislead_draw_a_warning() {
     assert!(warnings("big in (9007199254740993)").contains("compared as doubles"));
     assert_eq!(warnings("big = 7 and s in ('a')"), "");
 }
+
+#[test]
+fn nulls_and_other_alphabets_do_not_disturb_their_neighbours() {
+    for (name, upper) in [("bo", "BO"), ("bø", "BØ")] {
+        let second = format!(r#"["{name}", null]"#);
+        let rows = [r#"["Al", 1]"#, &second, "[null, 3]", r#"["", 4]"#, r#"["z", 5]"#];
+        let input = Input::new("s = string, n = int", &rows).unwrap();
+        let outcome =
+            run("select upper(s), n * 2, n != 3 from dual where s != ''", &input).unwrap();
+        let second = format!("{upper}|NULL|true");
+        assert_eq!(lines(&outcome.batches), ["AL|2|true", &second, "NULL|6|false", "Z|10|true"]);
+    }
+}

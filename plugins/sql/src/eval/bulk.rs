@@ -1,0 +1,109 @@
+//! The commonest operations over whole columns, since in WebAssembly a call for each row costs
+//! more than they do.
+
+use std::ops::Range;
+
+use rtunnel_sdk::{Column, DataType, Result};
+
+use super::{Cell, Places, Values};
+
+/// Works out all rows at once, as the call's kernel would for those without a null. What it gives
+/// for the others is not used. None leaves these rows to that kernel after all.
+pub type BulkKernel = dyn Fn(Operands) -> Option<Results>;
+
+/// The operands of a call: two numbers, or one string.
+pub struct Operands<'a> {
+    pub(super) values: &'a [Values<'a>],
+    pub(super) len: usize,
+}
+
+impl Operands<'_> {
+    /// Changes the strings in place, all as one. None unless they are ASCII.
+    pub fn edit_ascii(&self, edit: fn(&mut str)) -> Option<Results> {
+        let texts = Some(&self.values[0]).filter(|v| *v.column.data_type() == DataType::String)?;
+        let (mut all, mut bounds) = (String::new(), Vec::with_capacity(self.len + 1));
+        bounds.push(0);
+        for nth in 0..self.len {
+            all.push_str(texts.cell(nth).text());
+            bounds.push(all.len());
+        }
+        all.is_ascii().then(|| {
+            edit(&mut all);
+            Results::Texts(all, bounds)
+        })
+    }
+
+    #[inline]
+    pub fn map_integers<T>(&self, combine: impl Fn(i64, i64) -> T) -> Vec<T> {
+        let [left, right] = [0, 1].map(|side| self.values[side].integers(self.len));
+        left.iter().zip(&right).map(|(a, b)| combine(*a, *b)).collect()
+    }
+
+    #[inline]
+    pub fn map_doubles<T>(&self, combine: impl Fn(f64, f64) -> T) -> Vec<T> {
+        let [left, right] = [0, 1].map(|side| self.values[side].doubles(self.len));
+        left.iter().zip(&right).map(|(a, b)| combine(*a, *b)).collect()
+    }
+}
+
+pub enum Results {
+    Booleans(Vec<bool>),
+    /// Each must fit the result's type.
+    Integers(Vec<i64>),
+    Doubles(Vec<f64>),
+    /// The strings end to end, and the bounds between them, from 0 on.
+    Texts(String, Vec<usize>),
+}
+
+impl Results {
+    /// Adds those of a run of rows.
+    pub(super) fn push(&self, run: Range<usize>, column: &mut Column) -> Result<()> {
+        match self {
+            Self::Booleans(all) => all[run].iter().for_each(|truth| column.push_boolean(*truth)),
+            Self::Integers(all) => all[run].iter().try_for_each(|n| column.push_integer(*n))?,
+            Self::Doubles(all) => all[run].iter().for_each(|number| column.push_double(*number)),
+            Self::Texts(all, bounds) => {
+                run.for_each(|nth| column.push_str(&all[bounds[nth]..bounds[nth + 1]]))
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Values<'_> {
+    #[inline]
+    fn read<T: Clone>(&self, len: usize, read: impl Fn(Cell) -> T) -> Vec<T> {
+        let at = |index: usize| read(Cell::new(&self.column, index));
+        match self.places {
+            Places::InOrder => (0..len).map(at).collect(),
+            Places::At(rows) => rows.iter().copied().map(at).collect(),
+            Places::First => vec![at(0); len],
+        }
+    }
+
+    fn integers(&self, len: usize) -> Vec<i64> {
+        match self.column.data_type() {
+            DataType::Null => vec![0; len],
+            _ => self.read(len, |cell| cell.integer()),
+        }
+    }
+
+    fn doubles(&self, len: usize) -> Vec<f64> {
+        match self.column.data_type() {
+            DataType::Float | DataType::Double | DataType::Decimal { .. } => {
+                self.read(len, |cell| cell.double())
+            }
+            _ => self.integers(len).into_iter().map(|whole| whole as f64).collect(),
+        }
+    }
+}
+
+/// For each row, whether any of these is null.
+pub(super) fn nulls(operands: &[Values], len: usize) -> Vec<bool> {
+    let mut any = vec![false; len];
+    for operand in operands {
+        let own = operand.read(len, |cell| cell.is_null());
+        any.iter_mut().zip(own).for_each(|(any, own)| *any |= own);
+    }
+    any
+}
