@@ -95,7 +95,9 @@ impl Sandbox {
         };
         let (rows, kept) = match what {
             Rejected::Raw(_) if access.role != Role::Source => {
-                return Err(self.verdict.violation("only a source can reject input that is no row"));
+                return Err(self
+                    .verdict
+                    .violation("only a source can reject input that is no row"));
             }
             Rejected::Raw(raw) => {
                 (1, keep(self.own_table(raw.table)?, &raw.origin, Content::Bytes(&raw.data)))

@@ -12,6 +12,7 @@ type Called<T = ()> = Result<T, Problem>;
 
 const MAX_PLAN_BYTES: usize = 16 << 20;
 
+#[allow(clippy::large_enum_variant, reason = "one exists at a time, and mostly it is the batch")]
 pub enum Reading {
     Rows(Batch),
     Idle(std::time::Duration),

@@ -31,6 +31,7 @@ const TABLES: &str = "tables_configs";
 struct FakeSource {
     tables: Vec<FakeTable>,
     readers: usize,
+    mode: rtunnel_sdk::Mode,
     /// Reported at planning only, and not again by each instance.
     warnings: Vec<Fault>,
 }
@@ -46,7 +47,8 @@ impl Plugin for FakeSource {
     fn new(context: &Context) -> Result<Self> {
         let options: Options = context.options()?;
         let readers = context.parallelism.max(1);
-        let mut source = Self { tables: Vec::new(), readers, warnings: Vec::new() };
+        let mut source =
+            Self { tables: Vec::new(), readers, mode: context.job.mode, warnings: Vec::new() };
         let Some(entries) = options.find::<Vec<Options>>(TABLES)? else {
             source.tables.push(FakeTable::new(&options, context, &mut source.warnings)?);
             return Ok(source);
@@ -88,7 +90,7 @@ impl Source for FakeSource {
     }
 
     fn into_reader(self) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(FakeReader::new(self.tables)))
+        Ok(Box::new(FakeReader::new(self.tables, self.mode)))
     }
 }
 

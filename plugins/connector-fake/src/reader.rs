@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use rtunnel_sdk::{Assignment, Batch, Reader, Reading, Result, fault, system};
+use rtunnel_sdk::{Assignment, Batch, Mode, Reader, Reading, Result, fault, system};
 
 use crate::generator::Dice;
 use crate::splits::{self, Split};
@@ -17,6 +17,7 @@ pub struct FakeReader {
     /// The first of them has waited out its interval.
     begun: bool,
     exhausted: bool,
+    mode: Mode,
 }
 
 struct Output {
@@ -27,7 +28,7 @@ struct Output {
 }
 
 impl FakeReader {
-    pub fn new(tables: Vec<FakeTable>) -> Self {
+    pub fn new(tables: Vec<FakeTable>, mode: Mode) -> Self {
         let output = |(position, table): (usize, FakeTable)| Output {
             batch: Batch::new(position, &table.table.fields),
             table,
@@ -39,6 +40,7 @@ impl FakeReader {
             splits: VecDeque::new(),
             begun: false,
             exhausted: false,
+            mode,
         }
     }
 }
@@ -63,7 +65,12 @@ impl Reader for FakeReader {
 
     fn read(&mut self) -> Result<Reading> {
         let Some(split) = self.splits.front_mut() else {
-            return Ok(if self.exhausted { Reading::Done } else { Reading::NeedsSplit });
+            return Ok(match (self.exhausted, self.mode) {
+                (false, _) => Reading::NeedsSplit,
+                (true, Mode::Batch) => Reading::Done,
+                // A streaming job runs until it is stopped, which ends this pause too.
+                (true, Mode::Streaming) => Reading::Idle(Duration::from_secs(60)),
+            });
         };
         let Output { table, batch, due } = &mut self.outputs[split.table];
         if !self.begun {

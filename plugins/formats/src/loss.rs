@@ -18,8 +18,6 @@ pub enum LossKind {
     TimeDropped,
     /// There were more pieces or array items than columns.
     SurplusPieces,
-    /// A bare scalar stood where a row was due, and gave a row of nulls.
-    ScalarAsRow,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -46,7 +44,6 @@ impl fmt::Display for Loss {
             LossKind::SurplusPieces => {
                 "surplus pieces were dropped, since a value had more than the schema has columns; check the schema and the delimiter"
             }
-            LossKind::ScalarAsRow => "a value that is no JSON object gave a row of nulls; check the format",
         })
     }
 }

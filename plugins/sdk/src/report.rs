@@ -70,7 +70,9 @@ pub struct Tally(BTreeMap<String, (u64, String)>);
 impl Tally {
     /// `origin` is the key or line concerned.
     pub fn note(&mut self, message: impl Into<String>, origin: &[u8]) {
-        self.0.entry(message.into()).or_insert_with(|| (0, quote(origin))).0 += 1;
+        let example =
+            || if origin.is_empty() { "a row of no origin".into() } else { quote(origin) };
+        self.0.entry(message.into()).or_insert_with(|| (0, example())).0 += 1;
     }
 
     /// Drains what a format noted while reading one value.

@@ -52,6 +52,7 @@ pub trait Enumerator {
 }
 
 #[derive(Debug)]
+#[allow(clippy::large_enum_variant, reason = "one exists at a time, and mostly it is the batch")]
 pub enum Reading {
     Rows(Batch),
     /// Nothing yet: call again after this long.

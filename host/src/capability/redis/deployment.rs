@@ -11,6 +11,7 @@ use tokio_rustls::TlsConnector;
 
 use super::grant::{Grant, Servers};
 use super::node::{Node, Trouble};
+use super::replication;
 use super::topology::{Shard, Topology};
 use crate::capability::{Address, Locator};
 use crate::diagnostics::Reporter;
@@ -213,8 +214,7 @@ impl Deployment {
                 self.warn(format!("Redis at {address} has the maxmemory-policy {policy}, so when full it evicts rows that it has acknowledged"))?;
             }
             if grant.wait_for_replicas && !matches!(grant.servers, Servers::Single(_)) {
-                // With nothing written yet, WAIT answers at once with the number of replicas online.
-                node.replicas = node.ask(&["WAIT", "0", "1"]).await?.unwrap_or(0);
+                node.replicas = replication::replicas_to_await(&node, topology).await?;
             }
         } else {
             self.check_replica(&node, topology).await?;

@@ -313,7 +313,7 @@ impl Findings {
                 return Ok(Some((to, asking)));
             }
             Refusal::Unavailable | Refusal::ReadOnly => {
-                drop(self.trouble.get_or_insert_with(|| Trouble::Passing(said())))
+                self.trouble.get_or_insert_with(|| Trouble::Passing(said()));
             }
         }
         Ok(None)

@@ -9,12 +9,24 @@ use std::time::{Duration, Instant};
 use super::node::{Node, Trouble};
 use super::resp;
 use super::session::Session;
+use super::topology::Topology;
 use crate::capability::Address;
 
 const WAIT_MILLISECONDS: &str = "500";
 
 /// Long enough for every Sentinel or cluster node to hear of a promotion.
 const PATIENCE: Duration = Duration::from_secs(6);
+
+/// None where WAIT is denied. A replica that is being promoted has already left its master's own
+/// list, so the topology's is consulted too.
+pub async fn replicas_to_await(master: &Node, topology: &Topology) -> Result<u32, Trouble> {
+    let listed = (0..).map_while(|number| master.info.get(&format!("slave{number}")));
+    let online = listed.filter(|replica| replica.contains("state=online")).count();
+    let shard = topology.shards.iter().find(|shard| shard.master == master.address);
+    let replicas = online.max(shard.map_or(0, |shard| shard.replicas.len())) as u32;
+    let can_wait = replicas > 0 && master.ask::<()>(&["WAIT", "0", "1"]).await?.is_ok();
+    Ok(if can_wait { replicas } else { 0 })
+}
 
 pub fn encode_wait(replicas: u32, out: &mut Vec<u8>) {
     resp::encode(

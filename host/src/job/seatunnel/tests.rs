@@ -88,7 +88,7 @@ fn faults_name_their_line_and_cause() {
         ("source { A {} B {} }", 1, "comma or a new line"),
         ("source { a = 1 }", 1, "only plugins"),
         (&"v = [".repeat(65), 1, "64 levels"),
-        (&format!("a0 = x\n{bomb}"), 19, "64 MB"),
+        (&format!("a0 = x\n{bomb}"), 18, "64 MB"),
         (&chain, 258, "64 levels"),
         ("env { shade.identifier = rot13 }", 1, "base64"),
         ("env { job { mode = fast } }", 1, "batch, streaming"),

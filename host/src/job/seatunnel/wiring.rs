@@ -144,8 +144,10 @@ fn check_names(all: &[Unwired]) -> Result<(), Problem> {
     for unwired in all.iter().filter(|unwired| unwired.block.role != Role::Sink) {
         match unwired.block.output_name.as_deref() {
             None => {
-                return Err(unwired
-                    .problem(unwired.block.at, &format!("`plugin_output` is required, {BECAUSE}")));
+                return Err(unwired.problem(
+                    unwired.block.at,
+                    &format!("`plugin_output` is required, {BECAUSE}"),
+                ));
             }
             Some(name) if outputs.contains(&name) => {
                 return Err(unwired.problem(

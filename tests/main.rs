@@ -1,0 +1,8 @@
+//! End to end: the real binary, against real servers that each test starts on loopback.
+
+mod bad_rows;
+mod command_line;
+mod engine;
+mod jobs;
+mod redis;
+mod support;

@@ -1,0 +1,110 @@
+use super::cluster_support::Cluster;
+use super::*;
+use crate::support::Scratch;
+
+#[test]
+fn every_type_works_through_one_node() {
+    let cluster = Cluster::start(false);
+    values::round_trips(&cluster.options(), |commands| cluster.load(commands), || cluster.dump());
+    let single = job("", &[&cluster.nodes[0].options(), NUMBERS], &[&cluster.options(), TO_LIST]);
+    Scratch::new().run(&single, &[]).ended(1, &["one node of a cluster; set mode = cluster"]);
+}
+
+#[test]
+fn a_resharding_mid_job_loses_and_doubles_nothing() {
+    let (cluster, scratch, count) = (Cluster::start(false), Scratch::new(), 24_000);
+    cluster.load(set_numbers(count));
+    let mut running = scratch
+        .start(&job(SLOWLY, &[&cluster.options(), NUMBERS], &[&cluster.options(), TO_LIST]), &[]);
+    let (list_slot, owner) = (cluster.slot("out"), cluster.owner("out"));
+    let (target, pushes) = ((owner + 1) % 3, |node: usize| calls(&cluster.nodes[node], "lpush"));
+    running.until("rows are written", |_| pushes(owner) > 0);
+    cluster.begin_move(list_slot, owner, target);
+    running.until("ASK is followed", |_| pushes(target) > 2);
+    cluster.finish_move(list_slot, target);
+    for slot in (0..60).filter(|&slot| slot != list_slot) {
+        cluster.begin_move(slot, 0, 2);
+        cluster.finish_move(slot, 2);
+    }
+    running.wait().succeeded();
+    assert_list(cluster.dump(), count);
+}
+
+#[test]
+fn a_slot_that_moves_during_the_scan_is_noticed() {
+    let (cluster, scratch, count) = (Cluster::start(false), Scratch::new(), 500);
+    let (slot, owner) = (cluster.slot("{a}"), cluster.owner("{a}"));
+    cluster.load((0..count).map(|n| words(&format!("SET in:{{a}}{n} {{\"n\":{n}}}"))));
+    // The slot's master is slow to scan, and the others are done at once.
+    let filler = (0..)
+        .map(|n| format!("other:{n}"))
+        .filter(|key| cluster.owner(key) == owner && cluster.slot(key) != slot);
+    cluster.load(filler.take(60_000).map(|key| words(&format!("SET {key} x"))));
+    let source = [&cluster.options(), NUMBERS, "batch_size = 1"];
+    let mut running = scratch.start(&job("", &source, &[&cluster.options(), TO_LIST]), &["-v"]);
+    running
+        .until("the scan has begun", |_| cluster.nodes.iter().all(|node| calls(node, "scan") > 0));
+    cluster.begin_move(slot, owner, (owner + 1) % 3);
+    cluster.finish_move(slot, (owner + 1) % 3);
+    cluster.nodes[owner].call::<()>("FLUSHALL");
+    running.wait().ended(0, &["changed while its keys were listed"]);
+    assert_list(cluster.dump(), count);
+}
+
+#[test]
+fn an_abandoned_migration_fails_the_listing() {
+    let cluster = Cluster::start(false);
+    cluster.begin_move(5, 0, 1);
+    let source = [&cluster.options(), NUMBERS, "reconnect_timeout_ms = 300"];
+    Scratch::new()
+        .run(&job("", &source, &[&cluster.options(), TO_LIST]), &[])
+        .ended(1, &["a slot is being moved", "--cluster fix"]);
+}
+
+#[test]
+fn masters_fail_over_mid_job() {
+    let (mut cluster, scratch, count) = (Cluster::start(true), Scratch::new(), 24_000);
+    cluster.load(set_numbers(count));
+    for master in &cluster.nodes[..3] {
+        let mut connection = master.connect(0).unwrap();
+        redis::pipe()
+            .cmd("PUBLISH")
+            .arg("sync")
+            .arg("")
+            .cmd("WAIT")
+            .arg(1)
+            .arg(0)
+            .exec(&mut connection)
+            .unwrap();
+        master.call::<()>("CONFIG RESETSTAT");
+    }
+    let patient = format!("{}, reconnect_timeout_ms = 120000", cluster.options());
+    let mut running =
+        scratch.start(&job(SLOWLY, &[&patient, NUMBERS], &[&patient, TO_STRINGS]), &[]);
+    running.until("rows are written", |_| has_written(&cluster.nodes[0]));
+    // One master is replaced without its consent, and then the only node that the job names dies.
+    cluster.nodes[4].call::<()>("CLUSTER FAILOVER FORCE");
+    running.until("the first replica has taken over", |_| {
+        cluster.nodes[1].call::<String>("INFO replication").contains("role:slave")
+    });
+    cluster.nodes[0].kill();
+    running.wait().succeeded();
+    assert_strings(cluster.dump(), count);
+}
+
+#[test]
+fn replicas_are_read_on_request() {
+    let cluster = Cluster::start(true);
+    cluster.load(set_numbers(300));
+    crate::support::wait_until("the replicas have it all", || {
+        cluster.nodes[3..].iter().map(|node| node.call::<usize>("DBSIZE")).sum::<usize>() == 300
+    });
+    let source = [&cluster.options(), NUMBERS, "read_from = replica"];
+    Scratch::new()
+        .run(&job("", &source, &[&cluster.options(), TO_LIST]), &["--strict"])
+        .succeeded();
+    assert!(
+        cluster.nodes[..3].iter().all(|master| calls(master, "scan") + calls(master, "get") == 0)
+    );
+    assert_list(cluster.dump(), 300);
+}

@@ -1,0 +1,80 @@
+//! A proxy on loopback that lets a test meddle with a connection.
+
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+pub enum Action {
+    Forward,
+    /// The server gets the bytes and answers, but the client's connection is cut.
+    LoseReply,
+    /// The proxy answers in the server's place.
+    Answer(&'static str),
+    HangUp,
+}
+
+/// Asks `decide` about each piece that a client sends. Gives the options that name the proxy.
+pub fn start(server_port: u16, decide: impl FnMut(&str) -> Action + Send + 'static) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (port, decide) = (listener.local_addr().unwrap().port(), Arc::new(Mutex::new(decide)));
+    thread::spawn(move || {
+        for client in listener.incoming().flatten() {
+            let decide = decide.clone();
+            thread::spawn(move || {
+                relay(&client, server_port, |piece| decide.lock().unwrap()(piece))
+            });
+        }
+    });
+    format!("host = 127.0.0.1, port = {port}")
+}
+
+fn relay(
+    client: &TcpStream,
+    server_port: u16,
+    decide: impl Fn(&str) -> Action,
+) -> std::io::Result<()> {
+    let (server, losing) =
+        (TcpStream::connect(("127.0.0.1", server_port))?, AtomicBool::new(false));
+    client.set_nodelay(true)?;
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            let (mut buffer, mut client) = (vec![0; 1 << 16], client);
+            while let Ok(length @ 1..) = (&server).read(&mut buffer) {
+                if losing.load(Ordering::SeqCst) || client.write_all(&buffer[..length]).is_err() {
+                    break;
+                }
+            }
+            client.shutdown(Shutdown::Both)
+        });
+        let (mut buffer, mut client) = (vec![0; 1 << 20], client);
+        while let Ok(length @ 1..) = client.read(&mut buffer) {
+            let sent = match decide(&String::from_utf8_lossy(&buffer[..length])) {
+                Action::HangUp => break,
+                Action::Answer(reply) => client.write_all(reply.as_bytes()),
+                action => {
+                    losing.fetch_or(matches!(action, Action::LoseReply), Ordering::SeqCst);
+                    (&server).write_all(&buffer[..length])
+                }
+            };
+            if sent.is_err() {
+                break;
+            }
+        }
+        server.shutdown(Shutdown::Both)
+    })
+}
+
+/// Takes that action on the nth piece, from 1, that holds this command, and forwards the rest.
+pub fn on_nth(
+    nth: usize,
+    command: &str,
+    action: Action,
+) -> impl FnMut(&str) -> Action + Send + use<> {
+    let (command, mut seen, mut action) = (format!("\r\n{command}\r\n"), 0, Some(action));
+    move |piece| {
+        seen += usize::from(piece.contains(&command));
+        action.take_if(|_| seen == nth).unwrap_or(Action::Forward)
+    }
+}

@@ -1,0 +1,243 @@
+//! What is read and written for each type.
+
+use super::*;
+use crate::support::Scratch;
+
+/// Copies small and large keys of every type, with three readers, and compares all that arrives.
+pub fn round_trips(options: &str, load: impl Fn(Vec<Vec<String>>), dump: impl Fn() -> Dump) {
+    let mut commands = Vec::new();
+    for (key, size) in (0..40).map(|key| (key, if key == 0 { 6000 } else { key })) {
+        commands.push(words(&format!("SET in:string:{key} v{key}")));
+        for (kind, command, item) in [
+            ("list", "RPUSH", "vN"),
+            ("set", "SADD", "vN"),
+            ("zset", "ZADD", "N vN"),
+            ("hash", "HSET", "fN {\"v\":\"vN\"}"),
+        ] {
+            let items: Vec<String> = (0..size).map(|n| item.replace('N', &n.to_string())).collect();
+            commands.push(words(&format!("{command} in:{kind}:{key} {}", items.join(" "))));
+        }
+    }
+    load(commands);
+    for kind in ["string", "list", "set", "zset", "hash"] {
+        let (reading, writing) = match kind {
+            "hash" => (
+                "hash_key_parse_mode = kv, key_field_name = key, schema { fields { f = string, key = string, v = string } }",
+                "hash_key_field = f, hash_value_field = v",
+            ),
+            _ => (
+                "read_key_enabled = true, single_field_name = v, schema { fields { key = string, v = string } }",
+                "value_field = v",
+            ),
+        };
+        let data_type = format!("data_type = {kind}");
+        let (source, sink) = (
+            [options, "keys = \"in:*\"", &data_type, reading],
+            [options, "key = \"out:${key}\", support_custom_key = true", &data_type, writing],
+        );
+        Scratch::new().run(&job("parallelism = 3", &source, &sink), &[]).succeeded();
+    }
+    let mut expected = dump();
+    expected.retain(|key, _| key.starts_with("in:"));
+    let expected = expected.into_iter().map(|(key, mut items)| {
+        if key.contains("list") {
+            items.reverse();
+        }
+        (
+            format!("out:{key}"),
+            items.iter().map(|item| item.replace("{\"v\":\"", "").replace("\"}", "")).collect(),
+        )
+    });
+    assert!(output(dump()) == expected.collect::<Dump>());
+}
+
+#[test]
+fn every_type_round_trips_and_large_keys_are_paged() {
+    let server = Server::start();
+    round_trips(&server.options(), |commands| server.load(commands), || server.dump(0));
+    assert!(calls(&server, "sscan") > 1 && calls(&server, "hscan") > 1);
+}
+
+fn print(server: &Server, source: &str) -> crate::support::Outcome {
+    Scratch::new().run(
+        &format!(
+            "source {{ Redis {{ {}, {source} }} }}\nsink {{ Console {{}} }}",
+            server.options()
+        ),
+        &[],
+    )
+}
+
+#[test]
+fn a_hash_in_each_layout() {
+    let server = Server::start();
+    server.call::<()>("HSET h name Ann tags [1,2] age 31");
+    let rows = |options: &str| {
+        print(&server, &format!("keys = h, data_type = hash, {options}"))
+            .succeeded()
+            .rows()
+            .join("\n")
+    };
+    assert_eq!(rows(""), r#"{"name":"Ann","tags":"[1,2]","age":"31"}"#);
+    assert_eq!(rows("key_field_name = name"), r#"{"tags":"[1,2]","age":"31","name":"h"}"#);
+    assert_eq!(
+        rows("schema { fields { age = int, hash_key = string, tags = \"array<int>\" } }"),
+        "31, h, [1, 2]"
+    );
+    assert_eq!(
+        rows(
+            "hash_key_parse_mode = kv, format = text, schema { fields { field = string, a = string, b = string } }"
+        ),
+        "name, Ann, \ntags, [1, 2]\nage, 31, "
+    );
+
+    server.load((0..6000).map(|n| words(&format!("HSET h f{n} x"))));
+    assert_eq!(
+        rows("hash_key_parse_mode = kv, schema { fields { age = int, f5999 = string } }"),
+        "31, x"
+    );
+}
+
+#[test]
+fn binary_data_reaches_bytes_columns_only() {
+    let server = Server::start();
+    server.load([vec![&b"SET"[..], b"in:\xfe", b"\xff\x00\r\n"]]);
+    let source = |data_type: &str| {
+        format!(
+            "keys = \"in:*\", data_type = string, read_key_enabled = true, single_field_name = v, schema {{ fields {{ key = bytes, v = {data_type} }} }}"
+        )
+    };
+    print(&server, &source("string")).ended(1, &["`in:\\xfe`", "column `v`", "not UTF-8"]);
+    let sink = [&server.options(), "db_num = 1, key = key, value_field = v, data_type = string"];
+    Scratch::new().run(&job("", &[&server.options(), &source("bytes")], &sink), &[]).succeeded();
+    let copy: Vec<u8> =
+        redis::cmd("GET").arg(b"in:\xfe").query(&mut server.connect(1).unwrap()).unwrap();
+    assert_eq!(copy, b"\xff\x00\r\n");
+}
+
+#[test]
+fn a_value_over_the_limit_is_refused_by_name() {
+    let (server, big) = (Server::start(), "x".repeat(1001));
+    server.load(
+        [
+            format!("SET string {big}"),
+            format!("RPUSH list a {big}"),
+            format!("SADD set a {big}"),
+            format!("HSET hash a {0} b {0}", &big[..600]),
+        ]
+        .map(|command| words(&command)),
+    );
+    for kind in ["string", "list", "set", "hash"] {
+        let source = format!("keys = {kind}, data_type = {kind}, max_value_bytes = ");
+        print(&server, &format!("{source}1000"))
+            .ended(1, &[&format!("`{kind}`"), "`max_value_bytes`"]);
+        print(&server, &format!("{source}1202")).succeeded();
+    }
+    server.call::<()>("SETRANGE huge 67108864 x");
+    print(&server, "keys = huge, data_type = string").ended(1, &["`huge`", "67108865 bytes"]);
+}
+
+/// Small values set a pace at which the large ones overflow a reply.
+#[test]
+fn values_that_do_not_fit_a_reply_are_read_again() {
+    let (server, target, big) = (Server::start(), Server::start(), "x".repeat(900_000));
+    server.load((0..3000).map(|n| {
+        words(&format!(
+            "RPUSH in {}",
+            if n % 3000 < 2975 { n.to_string() } else { format!("{n}{big}") }
+        ))
+    }));
+    let source = [&server.options(), "keys = in, data_type = list, max_value_bytes = 1000000"];
+    Scratch::new()
+        .run(
+            &job(
+                "",
+                &source,
+                &[&target.options(), "key = in, data_type = list, value_field = content"],
+            ),
+            &[],
+        )
+        .succeeded();
+    assert!(target.dump(0)["in"].iter().rev().eq(&server.dump(0)["in"]));
+}
+
+#[test]
+fn replace_keys_empties_each_collection_once_a_run() {
+    let server = server_with_numbers("", 9000);
+    server.load(["SET out was-a-string", "SET other stays"].map(words));
+    let text = job(
+        "parallelism = 4",
+        &[&server.options(), NUMBERS],
+        &[&server.options(), TO_LIST, "replace_keys = true, batch_size = 50"],
+    );
+    for _ in 0..2 {
+        Scratch::new().run(&text, &[]).succeeded();
+        assert_list(server.dump(0), 9000);
+    }
+    Scratch::new()
+        .run(&text.replace("keys = \"in:*\"", "keys = \"in:1?\", min_rows = 11"), &[])
+        .ended(1, &["min_rows"]);
+    assert_list(server.dump(0), 9000);
+    assert_eq!(server.call::<String>("GET other"), "stays");
+}
+
+#[test]
+fn a_string_gets_its_expiry_in_the_same_command() {
+    let server = server_with_numbers("", 5);
+    for sink in [TO_STRINGS, TO_LIST] {
+        assert_eq!(calls(&server, "expire"), 0);
+        Scratch::new()
+            .run(
+                &job(
+                    "",
+                    &[&server.options(), NUMBERS],
+                    &[&server.options(), sink, "expire = 9000"],
+                ),
+                &[],
+            )
+            .succeeded();
+    }
+    assert!(
+        ["out", "out:0", "out:4"]
+            .iter()
+            .all(|key| (8000..=9000).contains(&server.call::<i64>(&format!("TTL {key}"))))
+    );
+}
+
+#[test]
+fn batch_size_is_obeyed_and_a_quiet_stream_is_flushed() {
+    let (server, scratch) = (Server::start(), Scratch::new());
+    let text = format!(
+        "env {{ job.mode = STREAMING, checkpoint.interval = 86400000 }}
+         source {{ FakeSource {{ row.num = 25, schema {{ fields {{ n = int }} }} }} }}
+         sink {{ Redis {{ {}, {TO_LIST}, batch_size = 10 }} }}",
+        server.options()
+    );
+    let mut running = scratch.start(&text, &[]);
+    running.until("the last five rows are flushed", |_| server.call::<usize>("LLEN out") == 25);
+    running.signal("INT");
+    running.wait().succeeded();
+    assert_eq!(calls(&server, "lpush"), 3);
+}
+
+#[test]
+fn the_readmes_example() {
+    let server = Server::start();
+    let commands =
+        std::fs::read_to_string(crate::support::repository("examples/users.redis")).unwrap();
+    server.load(commands.replace('\'', "").lines().map(words));
+    let example = crate::support::repository("examples/users.conf");
+    Scratch::new()
+        .rtunnel(&[
+            "run",
+            example.to_str().unwrap(),
+            "--strict",
+            "-i",
+            &format!("port={}", server.port),
+        ])
+        .succeeded();
+    assert_eq!(
+        server.dump(0)["contact:2"],
+        ["address=second@example.com", "id=2", "since=2024-03-17"]
+    );
+}

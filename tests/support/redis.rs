@@ -1,0 +1,134 @@
+//! A real Redis server on loopback.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use redis::{Connection, FromRedisValue, RedisResult};
+
+use super::{Process, Scratch, free_port, wait_until};
+
+pub struct Server {
+    pub port: u16,
+    process: Process,
+    command: Command,
+    password: Option<String>,
+    _folder: Scratch,
+}
+
+impl Server {
+    pub fn start() -> Self {
+        Self::with("")
+    }
+
+    /// Takes lines of a configuration file.
+    pub fn with(configuration: &str) -> Self {
+        Self::of("redis-server".into(), configuration)
+    }
+
+    /// Runs another build of the server.
+    pub fn of(program: PathBuf, configuration: &str) -> Self {
+        let (port, folder) = (free_port(), Scratch::new());
+        let file = folder.write(
+            "redis.conf",
+            format!("bind 127.0.0.1\nport {port}\nsave \"\"\n{configuration}\n"),
+        );
+        let mut command = Command::new(program);
+        command.arg(file).current_dir(folder.path("")).stdout(Stdio::null());
+        if configuration.contains("sentinel monitor") {
+            command.arg("--sentinel");
+        }
+        let password =
+            configuration.lines().find_map(|line| Some(line.strip_prefix("requirepass ")?.into()));
+        let server = Self {
+            port,
+            process: Process::spawn(&mut command),
+            command,
+            password,
+            _folder: folder,
+        };
+        server.wait_until_up();
+        server
+    }
+
+    fn wait_until_up(&self) {
+        wait_until("the server answers", || self.try_call::<String>("PING").is_ok());
+    }
+
+    /// With SIGKILL.
+    pub fn kill(&mut self) {
+        self.process.kill();
+    }
+
+    /// On the same port and folder.
+    pub fn restart(&mut self) {
+        self.kill();
+        self.process = Process::spawn(&mut self.command);
+        self.wait_until_up();
+    }
+
+    /// The options by which a block names this server.
+    pub fn options(&self) -> String {
+        format!("host = 127.0.0.1, port = {}", self.port)
+    }
+
+    pub fn connect(&self, database: u32) -> RedisResult<Connection> {
+        let password =
+            self.password.as_ref().map(|password| format!(":{password}@")).unwrap_or_default();
+        redis::Client::open(format!("redis://{password}127.0.0.1:{}/{database}", self.port))?
+            .get_connection()
+    }
+
+    /// Takes a command's words with spaces between them.
+    pub fn try_call<T: FromRedisValue>(&self, command: &str) -> RedisResult<T> {
+        redis::Cmd::new().arg(command.split(' ').collect::<Vec<_>>()).query(&mut self.connect(0)?)
+    }
+
+    #[track_caller]
+    pub fn call<T: FromRedisValue>(&self, command: &str) -> T {
+        self.try_call(command).unwrap_or_else(|error| panic!("{command}: {error}"))
+    }
+
+    /// Sends many commands, each a list of its words.
+    pub fn load<W: AsRef<[u8]>>(&self, commands: impl IntoIterator<Item = Vec<W>>) {
+        let mut pipeline = redis::pipe();
+        for words in commands {
+            let mut command = redis::Cmd::new();
+            words.iter().for_each(|word| _ = command.arg(word.as_ref()));
+            pipeline.add_command(command);
+        }
+        if !pipeline.is_empty() {
+            pipeline.exec(&mut self.connect(0).unwrap()).unwrap();
+        }
+    }
+
+    /// Every key of a database with its content: a string, a list in order, a set's or sorted
+    /// set's members in sorted order, or a hash's `field=value` in sorted order.
+    pub fn dump(&self, database: u32) -> BTreeMap<String, Vec<String>> {
+        let mut connection = self.connect(database).unwrap();
+        let keys: Vec<String> = redis::cmd("KEYS").arg("*").query(&mut connection).unwrap();
+        if keys.is_empty() {
+            return BTreeMap::new();
+        }
+        let (mut typing, mut reading) = (redis::pipe(), redis::pipe());
+        keys.iter().for_each(|key| _ = typing.cmd("TYPE").arg(key));
+        let types: Vec<String> = typing.query(&mut connection).unwrap();
+        for (key, kind) in keys.iter().zip(&types) {
+            match kind.as_str() {
+                "string" => reading.cmd("MGET").arg(key),
+                "list" => reading.cmd("LRANGE").arg(key).arg(0).arg(-1),
+                "zset" => reading.cmd("ZRANGE").arg(key).arg(0).arg(-1),
+                "set" => reading.cmd("SMEMBERS").arg(key),
+                _ => reading.cmd("HGETALL").arg(key),
+            };
+        }
+        let mut contents: Vec<Vec<String>> = reading.query(&mut connection).unwrap();
+        for (content, kind) in contents.iter_mut().zip(&types).filter(|(_, kind)| *kind != "list") {
+            if kind == "hash" {
+                *content = content.chunks(2).map(|pair| pair.join("=")).collect();
+            }
+            content.sort();
+        }
+        keys.into_iter().zip(contents).collect()
+    }
+}

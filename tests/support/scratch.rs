@@ -1,0 +1,152 @@
+//! Runs the binary in a folder of its own, with its own `RTUNNEL_HOME`.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tempfile::{NamedTempFile, TempDir};
+
+use super::{Process, wait_until};
+
+pub struct Scratch(TempDir);
+
+impl Scratch {
+    pub fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        fs::write(self.path(name), content).unwrap();
+        self.path(name)
+    }
+
+    /// `RTUNNEL_HOME` is the folder `home`.
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_rtunnel"));
+        command
+            .args(arguments)
+            .current_dir(self.0.path())
+            .env("RTUNNEL_HOME", self.path("home"))
+            .env("TZ", "UTC");
+        command
+    }
+
+    pub fn spawn(&self, command: &mut Command) -> Running {
+        let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new().unwrap());
+        command.stdout(File::create(&stdout).unwrap()).stderr(File::create(&stderr).unwrap());
+        Running { process: Process::spawn(command), stdout, stderr }
+    }
+
+    pub fn rtunnel(&self, arguments: &[&str]) -> Outcome {
+        self.spawn(&mut self.command(arguments)).wait()
+    }
+
+    /// Starts `rtunnel run job.conf` on this text, with further arguments.
+    pub fn start(&self, job: &str, arguments: &[&str]) -> Running {
+        self.write("job.conf", job);
+        self.spawn(self.command(&["run", "job.conf"]).args(arguments))
+    }
+
+    pub fn run(&self, job: &str, arguments: &[&str]) -> Outcome {
+        self.start(job, arguments).wait()
+    }
+}
+
+pub struct Running {
+    process: Process,
+    stdout: NamedTempFile,
+    stderr: NamedTempFile,
+}
+
+fn text(file: &NamedTempFile) -> String {
+    String::from_utf8_lossy(&fs::read(file).unwrap()).into()
+}
+
+impl Running {
+    pub fn stdout(&self) -> String {
+        text(&self.stdout)
+    }
+
+    pub fn stderr(&self) -> String {
+        text(&self.stderr)
+    }
+
+    /// Waits for something that must happen while the job still runs.
+    #[track_caller]
+    pub fn until(&mut self, what: &str, mut ready: impl FnMut(&Self) -> bool) {
+        wait_until(what, || {
+            let is_ready = ready(self);
+            assert!(
+                self.process.0.try_wait().unwrap().is_none(),
+                "the job ended before {what}:\n{}",
+                self.stderr()
+            );
+            is_ready
+        });
+    }
+
+    /// Takes a name such as `INT`.
+    pub fn signal(&self, name: &str) {
+        let line = format!("kill -{name} {}", self.process.0.id());
+        assert!(Command::new("sh").args(["-c", &line]).status().unwrap().success());
+    }
+
+    #[track_caller]
+    pub fn wait(mut self) -> Outcome {
+        wait_until("rtunnel has ended", || self.process.0.try_wait().unwrap().is_some());
+        Outcome {
+            code: self.process.0.wait().unwrap().code(),
+            stdout: self.stdout(),
+            stderr: self.stderr(),
+        }
+    }
+}
+
+#[derive(Debug)]
+#[must_use = "check how it ended"]
+pub struct Outcome {
+    /// None if a signal killed it.
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Outcome {
+    /// Asserts the exit code, and that standard error holds each of these texts.
+    #[track_caller]
+    pub fn ended(&self, code: i32, texts: &[&str]) -> &Self {
+        assert_eq!(self.code, Some(code), "{}", self.stderr);
+        for text in texts {
+            assert!(self.stderr.contains(text), "{text:?} is missing from:\n{}", self.stderr);
+        }
+        self
+    }
+
+    #[track_caller]
+    pub fn succeeded(&self) -> &Self {
+        self.ended(0, &[])
+    }
+
+    /// Asserts that neither output holds this text.
+    #[track_caller]
+    pub fn hides(&self, text: &str) -> &Self {
+        assert!(
+            !self.stdout.contains(text) && !self.stderr.contains(text),
+            "{text:?} shows in {self:#?}"
+        );
+        self
+    }
+
+    /// The values of each row that Console printed.
+    pub fn rows(&self) -> Vec<&str> {
+        self.stdout
+            .lines()
+            .filter(|line| line.starts_with("subtaskIndex="))
+            .filter_map(|line| Some(line.split_once(" : ")?.1))
+            .collect()
+    }
+}
