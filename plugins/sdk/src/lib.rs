@@ -10,13 +10,14 @@
 //!
 //! - Rows are a [`Batch`] of [`Column`]s; [`formats`] reads and writes them as JSON and text,
 //!   and [`schema`] reads a job's `schema` block.
-//! - [`report`] and [`system`] are always there. [`console`], [`redis`] and [`tcp`] need their
-//!   [`Capability`].
+//! - [`report`] and [`system`] are always there. [`console`], [`http`], [`redis`] and [`tcp`]
+//!   need their [`Capability`].
 //! - [`testing`] runs a plugin natively, in an ordinary unit test.
 
 pub mod console;
 #[doc(hidden)]
 pub mod glue;
+pub mod http;
 mod plugin;
 pub mod redis;
 pub mod report;
