@@ -79,7 +79,14 @@ impl Body {
                 Ok(bytes) => return Ok(bytes),
                 Err(StreamError::Closed) => return Ok(Vec::new()),
                 Err(StreamError::LastOperationFailed(error)) => {
-                    let code = http_error_code(&error).unwrap_or(ErrorCode::ConnectionTerminated);
+                    // Before 48.0.12, wasmtime gives no code for the failure of a body.
+                    let code = http_error_code(&error).unwrap_or_else(|| {
+                        if error.to_debug_string().contains("timeout") {
+                            ErrorCode::ConnectionReadTimeout
+                        } else {
+                            ErrorCode::ConnectionTerminated
+                        }
+                    });
                     return Err(in_words(code).context(&self.subject));
                 }
             }
