@@ -1,0 +1,60 @@
+//! `new-plugin`: each role's project builds outside the checkout, runs, and passes its own test.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use super::{as_component, positions};
+use crate::support::{Scratch, guest};
+
+/// In the release profile, to reuse the macros that were compiled for the guests.
+fn test_natively(project: &Path) -> String {
+    let output = Command::new(env!("CARGO"))
+        .current_dir(project)
+        .args(["test", "--release", "--target-dir", env!("GUEST_TARGET_DIR")])
+        .args(["--config", "profile.release.opt-level=0", "--config", "profile.release.lto=false"])
+        .env("RUSTC", env!("GUEST_RUSTC"))
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+#[test]
+fn each_role_builds_runs_and_passes_its_test() {
+    let scratch = Scratch::new();
+    let roles = [("source", "5, 25"), ("transform", "ADA"), ("sink", "row: ")];
+    // All are made before any is built, so that Cargo finds the later copies of the SDK fresh.
+    for (role, _) in roles {
+        scratch.rtunnel(&["new-plugin", &format!("my-{role}"), "--role", role]).succeeded();
+    }
+    for (role, printed) in roles {
+        let package = format!("my-{role}");
+        let project = scratch.path(&package);
+        let module = guest::build(&project, &package);
+        let component = as_component(&fs::read(&module).unwrap());
+        assert_eq!(positions(&component, b"wasi:").count(), 0, "an unused client left its imports");
+        let own_target = project.join("target/wasm32-unknown-unknown/release");
+        fs::create_dir_all(&own_target).unwrap();
+        fs::copy(&module, own_target.join(module.file_name().unwrap())).unwrap();
+
+        let (job, mapping) =
+            (format!("{package}/job.conf"), format!("{package}/plugin-mapping.toml"));
+        let tried = scratch.rtunnel(&["run", &job, "--plugin-mapping", &mapping]);
+        assert!(tried.succeeded().stdout.contains(printed), "{tried:#?}");
+        scratch.rtunnel(&["install-plugin", module.to_str().unwrap()]).succeeded();
+        assert_eq!(scratch.rtunnel(&["run", &job]).succeeded().stdout, tried.stdout);
+        assert!(test_natively(&project).contains("test result: ok. 1 passed"));
+    }
+}
+
+#[test]
+fn a_full_folder_or_a_bundled_name_is_refused() {
+    let scratch = Scratch::new();
+    fs::create_dir(scratch.path("taken")).unwrap();
+    let own = scratch.write("taken/Cargo.toml", "mine");
+    scratch.rtunnel(&["new-plugin", "taken"]).ended(2, &["not an empty folder"]);
+    assert_eq!(fs::read_to_string(own).unwrap(), "mine");
+    scratch.rtunnel(&["new-plugin", "redis"]).ended(2, &["is taken"]);
+    assert!(!scratch.path("redis").exists());
+}
