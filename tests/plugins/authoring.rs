@@ -7,11 +7,18 @@ use std::process::Command;
 use super::{as_component, positions};
 use crate::support::{Scratch, guest};
 
-/// In the release profile, to reuse the macros that were compiled for the guests.
+/// In the release profile and with a named target, to reuse the macros that were compiled for the guests.
 fn test_natively(project: &Path) -> String {
     let output = Command::new(env!("CARGO"))
         .current_dir(project)
-        .args(["test", "--release", "--target-dir", env!("GUEST_TARGET_DIR")])
+        .args([
+            "test",
+            "--release",
+            "--target",
+            "host-tuple",
+            "--target-dir",
+            env!("GUEST_TARGET_DIR"),
+        ])
         .args(["--config", "profile.release.opt-level=0", "--config", "profile.release.lto=false"])
         .env("RUSTC", env!("GUEST_RUSTC"))
         .output()
