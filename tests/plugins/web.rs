@@ -60,6 +60,7 @@ impl Web {
     /// With `mutual`, it demands a client certificate.
     pub fn tls(content: impl Into<Vec<u8>>, files: &Certificates, mutual: bool) -> Self {
         let certificate = |name| CertificateDer::from_pem_file(files.path(name)).unwrap();
+        #[allow(deprecated, reason = "ring is the provider that the host is built with")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let mut roots = RootCertStore::empty();
         roots.add(certificate("ca.pem")).unwrap();
