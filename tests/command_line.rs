@@ -41,8 +41,9 @@ fn reads_a_file_as_windows_saves_it() {
         job("", "Console {}").replace("hello", "blåbær").replace('\n', "\r\n")
     );
     scratch.write("utf8.conf", &text);
+    scratch.write("cr.conf", text.replace("\r\n", " # remark\r"));
     scratch.write("utf16.conf", text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
-    for name in ["utf8.conf", "utf16.conf"] {
+    for name in ["utf8.conf", "utf16.conf", "cr.conf"] {
         assert_eq!(scratch.rtunnel(&["run", name]).succeeded().rows(), ["blåbær"]);
     }
     scratch.write("latin1.conf", b"env {}\nname = \"bl\xe5\"");
@@ -90,6 +91,12 @@ fn an_unknown_option_warns_and_under_strict_rejects() {
 }
 
 #[test]
+fn a_parallelism_below_one_is_one() {
+    let outcome = Scratch::new().run(&job("parallelism = 0", "Console {}"), &[]);
+    assert_eq!(outcome.ended(0, &["taken as 1"]).rows(), ["hello"]);
+}
+
+#[test]
 fn oversized_jobs_are_refused() {
     let scratch = Scratch::new();
     scratch.run(&" ".repeat((16 << 20) + 1), &[]).ended(2, &["16 MB"]);
@@ -121,6 +128,37 @@ fn show_masks_secrets_unless_asked() {
         assert!(revealed.succeeded().stdout.contains(secret));
     }
     assert_eq!(serde_json::from_str::<Value>(&masked.stdout).unwrap()["sink"][0]["key"], "k");
+}
+
+#[test]
+fn a_password_in_an_odd_place_stays_hidden() {
+    let scratch = Scratch::new();
+    for options in [
+        "host = h, auht = hunter22",
+        "auth =\n hunter22!",
+        "mode = cluster, nodes = [\"me:hunter22@h:1\"]",
+    ] {
+        let text = job("", &format!("Redis {{ {options}, key = k, data_type = set }}"));
+        scratch.run(&text, &["--check", "--strict"]).ended(2, &[]).hides("hunter22");
+    }
+    scratch.write(
+        "job.conf",
+        format!("word = hunter22\n{}", job("", "Redis { url = \"redis://:\"${word}\"@h\" }")),
+    );
+    scratch.rtunnel(&["show", "job.conf"]).succeeded().hides("hunter22");
+    let text = job("shade.identifier = base64", "Redis { sentinel_auth = hunter22 }");
+    scratch
+        .run(&text, &["--encrypt"])
+        .ended(0, &["`sentinel_auth` holds a secret that stays as it is"]);
+}
+
+#[test]
+fn a_section_that_is_written_twice_warns() {
+    let text = job("", "Console { log.print.data = false }") + "sink { Console {} }";
+    assert_eq!(
+        Scratch::new().run(&text, &[]).ended(0, &["`sink` is written more than once"]).rows(),
+        ["hello"]
+    );
 }
 
 #[test]

@@ -3,6 +3,8 @@
 mod bad_rows;
 mod command_line;
 mod engine;
+mod examples;
 mod jobs;
+mod plugins;
 mod redis;
 mod support;

@@ -11,6 +11,26 @@ fn every_type_works_through_one_node() {
 }
 
 #[test]
+fn a_user_who_cannot_see_the_cluster_does_not_read_a_part_of_it() {
+    let (cluster, target) = (Cluster::start(false), Server::start());
+    cluster.load(set_numbers(30));
+    cluster.nodes[0]
+        .call::<()>("ACL SETUSER reader on >pass-word ~in:* +@read +@connection -@dangerous");
+    let run = |servers: &str| {
+        Scratch::new().run(
+            &job(
+                "",
+                &[servers, "user = reader, auth = pass-word", NUMBERS],
+                &[&target.options(), TO_LIST],
+            ),
+            &[],
+        )
+    };
+    run(&cluster.nodes[0].options()).ended(1, &["set mode = cluster"]);
+    run(&cluster.options()).ended(1, &["+cluster|slots"]);
+}
+
+#[test]
 fn a_resharding_mid_job_loses_and_doubles_nothing() {
     let (cluster, scratch, count) = (Cluster::start(false), Scratch::new(), 24_000);
     cluster.load(set_numbers(count));

@@ -23,6 +23,27 @@ fn a_server_is_killed_and_restarted_mid_job() {
 }
 
 #[test]
+fn a_server_that_comes_back_empty_fails_the_job() {
+    for restarted in 0..2 {
+        let (mut servers, scratch) =
+            ([server_with_numbers("", 60_000), Server::start()], Scratch::new());
+        let [source, sink] =
+            servers.each_ref().map(|server| server.options() + ", reconnect_timeout_ms = 120000");
+        let mut running =
+            scratch.start(&job(SLOWLY, &[&source, NUMBERS], &[&sink, TO_STRINGS]), &[]);
+        running.until("rows are written", |_| has_written(&servers[1]));
+        servers[restarted].restart();
+        running.wait().ended(
+            1,
+            &[&format!(
+                "{} was restarted during the job and came back empty",
+                servers[restarted].port
+            )],
+        );
+    }
+}
+
+#[test]
 fn a_server_that_stays_away_fails_the_job() {
     let (mut server, scratch) = (server_with_numbers("", 50_000), Scratch::new());
     server.call::<()>("CONFIG RESETSTAT");
@@ -226,6 +247,48 @@ fn a_job_does_not_read_its_own_output() {
         .run(&job("", &[&server.options(), source], &[&alias, sink]), &[])
         .ended(1, &["writes to `queue` while it reads it"]);
     assert_eq!(server.call::<usize>("LLEN queue"), 6000);
+}
+
+#[test]
+fn a_key_that_is_written_before_its_turn_is_noticed() {
+    let server = server_with_numbers("", 12_000);
+    server.call::<()>("SET late {\"n\":-1}");
+    let table = "data_type = string, schema { fields { n = int } }";
+    let source =
+        format!("tables_configs = [{{ keys = \"in:*\", {table} }}, {{ keys = late, {table} }}]");
+    let run = |sink: &str| {
+        Scratch::new().run(
+            &job(
+                "read_limit.rows_per_second = 12000",
+                &[&server.options(), &source],
+                &[&server.options(), sink],
+            ),
+            &[],
+        )
+    };
+    run("key = late, data_type = string")
+        .ended(0, &["read after the job itself had written to it", "`late`"]);
+    run("key = late, data_type = set, replace_keys = true")
+        .ended(1, &["writes to `late` while it reads it"]);
+}
+
+#[test]
+fn a_capped_list_that_moves_between_pages_is_noticed() {
+    let server = Arc::new(Server::start());
+    server.load((0..6000).map(|n| words(&format!("RPUSH log {n}"))));
+    let meddler = Arc::downgrade(&server);
+    let reads = proxy::start(server.port, move |piece| {
+        if piece.contains("LRANGE") {
+            meddler.upgrade().unwrap().call::<()>("RPOPLPUSH log log");
+        }
+        Action::Forward
+    });
+    let text = job(
+        "",
+        &[&reads, "keys = log, data_type = list"],
+        &[&server.options(), "key = out, data_type = list"],
+    );
+    Scratch::new().run(&text, &["--strict"]).ended(1, &["changed while it was read in pages"]);
 }
 
 #[test]

@@ -113,6 +113,8 @@ fn binary_data_reaches_bytes_columns_only() {
     let copy: Vec<u8> =
         redis::cmd("GET").arg(b"in:\xfe").query(&mut server.connect(1).unwrap()).unwrap();
     assert_eq!(copy, b"\xff\x00\r\n");
+    server.call::<()>("SET in:text abcd");
+    print(&server, &source("bytes")).ended(0, &["others were decoded as base64"]);
 }
 
 #[test]
@@ -202,6 +204,38 @@ fn a_string_gets_its_expiry_in_the_same_command() {
             .iter()
             .all(|key| (8000..=9000).contains(&server.call::<i64>(&format!("TTL {key}"))))
     );
+}
+
+#[test]
+fn a_key_that_refuses_the_write_gets_no_expiry_and_the_others_do() {
+    let server = server_with_numbers("", 5);
+    server.call::<()>("SET out:3 not-ours");
+    let sink = [
+        &server.options(),
+        &TO_STRINGS.replace("= string", "= list"),
+        "expire = 9000, batch_size = 1",
+    ];
+    Scratch::new()
+        .run(&job("", &[&server.options(), NUMBERS], &sink), &[])
+        .ended(1, &["`out:3`: WRONGTYPE"]);
+    let expiring: Vec<bool> =
+        (0..5).map(|n| server.call::<i64>(&format!("TTL out:{n}")) > 0).collect();
+    assert_eq!(expiring, [true, true, true, false, true]);
+}
+
+#[test]
+fn a_short_list_of_large_elements_is_paged() {
+    let (server, element) =
+        (Server::with("client-output-buffer-limit normal 8mb 0 0"), "x".repeat(40_000));
+    server.load((0..600).map(|_| words(&format!("RPUSH in {element}"))));
+    let (source, sink) = (
+        "keys = in, data_type = list, reconnect_timeout_ms = 0",
+        "key = out, data_type = list, value_field = content",
+    );
+    Scratch::new()
+        .run(&job("", &[&server.options(), source], &[&server.options(), sink]), &[])
+        .succeeded();
+    assert_eq!(server.call::<usize>("LLEN out"), 600);
 }
 
 #[test]

@@ -35,6 +35,12 @@ fn keys_that_are_not_what_was_meant() {
         &["rows overwrite each other", "once, for example at `out`"],
     );
     warns(&["SET in:2 {}"], NUMBERS, TO_STRINGS, &["column `n` is null"]);
+    warns(
+        &["SET in:2 {}"],
+        NUMBERS,
+        "key = out, data_type = hash, hash_key_field = n",
+        &["column `n` is null"],
+    );
 }
 
 #[test]
@@ -101,6 +107,7 @@ fn conversions_that_lose_something() {
         "key = out, data_type = list, format = text",
         &["loses its fraction"],
     );
+    warns(&["RPUSH l {\"N\":1}"], &list("int", ""), TO_LIST, &["no member is named like a column"]);
     let hashes = "keys = \"h*\", data_type = hash, hash_key_parse_mode = kv, schema { fields { f = string, n = int } }";
     warns(&["HSET h1 a {\"n\":1}", "HSET h2 n 2"], hashes, TO_LIST, &["mixed shape"]);
     warns(&["HSET h1 a {\"n\":1} b 2"], hashes, TO_LIST, &["mixed shape", "`h1`"]);

@@ -69,7 +69,7 @@ pub fn run(options: &Run, mapping: Option<&Path>, reporter: &Arc<Reporter>) -> R
         reporter.print_counted();
         eprint_line(&summary::counts(&plan, &outcome, started.elapsed()));
         match outcome {
-            Outcome::Finished => Ok(()),
+            Outcome::Finished | Outcome::Drained => Ok(()),
             Outcome::Interrupted => Err(Failure::Interrupted),
             Outcome::Failed(problem) => Err(Failure::Failed(problem)),
         }

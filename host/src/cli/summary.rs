@@ -60,6 +60,7 @@ pub fn grants(plan: &Plan) -> String {
 pub fn counts(plan: &Plan, outcome: &Outcome, elapsed: Duration) -> String {
     let ending = match outcome {
         Outcome::Finished => "finished in",
+        Outcome::Drained => "finished on a signal, leaving any further input unread, after",
         Outcome::Interrupted => "was stopped before its end, after",
         Outcome::Failed(_) => "failed after",
     };

@@ -97,7 +97,14 @@ impl Reporter {
                 at.column as usize - 1,
             ),
         };
-        let line = self.secrets.read().mask_line(line.unwrap_or_default()).replace('\t', " ");
+        // A value may stand on the line after its name.
+        let before = (at.line as usize).checked_sub(2).and_then(|index| text.lines().nth(index));
+        let before =
+            before.filter(|before| before.trim_end().ends_with(['=', ':'])).unwrap_or_default();
+        let masked =
+            self.secrets.read().mask_line(&format!("{before}{}", line.unwrap_or_default()));
+        let line =
+            masked.chars().skip(before.chars().count()).collect::<String>().replace('\t', " ");
         let skipped = column.saturating_sub(CONTEXT_CHARACTERS);
         let part = |count: usize| {
             printable_line(&line.chars().skip(skipped).take(count).collect::<String>())

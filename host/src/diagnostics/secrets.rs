@@ -24,10 +24,12 @@ impl Secrets {
     }
 
     pub fn is_secret(&self, option: &str) -> bool {
-        const ENDINGS: [&str; 12] = [
+        const ENDINGS: [&str; 14] = [
             "password",
             "passwd",
             "pwd",
+            "pw",
+            "pass",
             "username",
             "auth",
             "authorization",
@@ -89,7 +91,13 @@ impl Secrets {
             .iter()
             .flat_map(|value| line.match_indices(value))
             .map(|(at, found)| at..at + found.len());
-        let hidden = merge(values.chain(known).chain(self.url_secrets(line)).collect());
+        // A login typed without its scheme: `user:password@host`.
+        let logins = line.match_indices('@').filter_map(|(at, _)| {
+            let word = line[..at].rsplit([' ', '"']).next().filter(|word| !word.contains("://"))?;
+            Some(at - word.len() + word.find(':')? + 1..at)
+        });
+        let hidden =
+            merge(values.chain(known).chain(logins).chain(self.url_secrets(line)).collect());
         let mut ranges = hidden.iter().peekable();
         let shown = |(at, character): (usize, char)| {
             while ranges.next_if(|range| range.end <= at).is_some() {}
@@ -151,6 +159,14 @@ mod tests {
         assert_eq!(secrets.mask_line(r#""password": "x"y", z"#), r#""password": ********"#);
         assert_eq!(secrets.mask_line("auth = p@ss,wörd"), "auth = *********");
         assert_eq!(secrets.mask_line("url = redis://u:p/w@h"), "url = redis://u:***@h");
+    }
+
+    #[test]
+    fn a_login_without_a_scheme_is_masked() {
+        assert_eq!(
+            Secrets::default().mask_line(r#"nodes = ["me:word@h:1"]"#),
+            r#"nodes = ["me:****@h:1"]"#
+        );
     }
 
     #[test]

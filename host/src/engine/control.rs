@@ -18,6 +18,8 @@ const GRACE: Duration = Duration::from_secs(5);
 
 pub enum Outcome {
     Finished,
+    /// A signal ended a streaming job, and what it had read is committed.
+    Drained,
     /// A signal stopped a batch job before its end.
     Interrupted,
     Failed(Problem),
@@ -114,10 +116,11 @@ impl Control {
 
     /// `completed` says that the last barrier was committed.
     pub fn outcome(self, completed: bool, mode: Mode) -> Outcome {
+        let signalled = self.is_signalled();
         match self.failure.into_inner() {
             Some(problem) => Outcome::Failed(problem),
-            // A streaming job that was stopped before it had read anything has lost nothing.
-            None if completed || mode == Mode::Streaming => Outcome::Finished,
+            None if signalled && mode == Mode::Streaming => Outcome::Drained,
+            None if completed => Outcome::Finished,
             None => Outcome::Interrupted,
         }
     }

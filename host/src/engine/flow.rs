@@ -27,6 +27,7 @@ pub enum BarrierKind {
 }
 
 #[derive(Debug, Clone)]
+#[allow(clippy::large_enum_variant, reason = "nearly every message is a batch")]
 pub enum Message {
     Rows(Batch),
     /// No more rows follow, though barriers do.
@@ -156,6 +157,7 @@ enum QueueState {
     Closed,
 }
 
+#[allow(clippy::large_enum_variant, reason = "nearly every arrival is a batch")]
 pub enum Arrival {
     /// The end of the data or a barrier only once it has come from every queue.
     Message(Message),

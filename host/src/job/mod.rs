@@ -76,5 +76,7 @@ fn read_file<'a>(path: &Path, reporter: &'a Reporter) -> Result<&'a str, Problem
             "{name}, line {line}: the text is not UTF-8; save the file as UTF-8"
         )));
     }
-    Ok(reporter.set_file(name.to_string(), text.into_owned()))
+    // HOCON takes a lone CR for a space, which would make such a file one long line.
+    let text = if text.contains('\n') { text.into_owned() } else { text.replace('\r', "\n") };
+    Ok(reporter.set_file(name.to_string(), text))
 }

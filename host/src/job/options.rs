@@ -64,6 +64,10 @@ impl OptionReader<'_> {
                 self.unknown(member, specs, path, &parent)?;
             } else {
                 let hint = did_you_mean(&name, specs.iter().map(|spec| spec.name.as_str()));
+                // A misspelt `auth` is still a password.
+                if self.reporter.secrets.read().is_secret(hint.trim_end_matches(['`', '?'])) {
+                    self.reporter.secrets.write().add_name(key);
+                }
                 self.reporter.warn(
                     self.problem(
                         member,
@@ -197,6 +201,7 @@ pub fn describe(option_type: &OptionType) -> String {
         OptionType::String => "a string".into(),
         OptionType::Boolean => "true or false".into(),
         OptionType::Integer { min: i64::MIN, max: i64::MAX } => "an integer".into(),
+        OptionType::Integer { min: i64::MIN, max } => format!("an integer of at most {max}"),
         OptionType::Integer { min, max: i64::MAX } => format!("an integer of at least {min}"),
         OptionType::Integer { min, max } => format!("an integer from {min} to {max}"),
         OptionType::Number => "a number".into(),

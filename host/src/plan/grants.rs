@@ -169,7 +169,7 @@ pub(super) fn addresses(
 ) -> Result<Vec<Address>, Problem> {
     let parse = |(index, text): (usize, &String)| {
         Address::parse(text).map_err(|cause| {
-            let shown = reader.reporter.secrets.read().mask_url(text);
+            let shown = reader.reporter.secrets.read().mask_line(text);
             let node = block.nearest(&[option.into(), index.to_string()]);
             reader.problem(
                 node,

@@ -123,6 +123,18 @@ pub fn grants(
 ) -> Result<BTreeMap<String, Grant>, Problem> {
     let mut grants = BTreeMap::new();
     reader.convert(block, &specs(role))?;
+    for (entry, spec) in with_table_entries(block)
+        .skip(1)
+        .flat_map(|entry| connection_specs(role).into_iter().map(move |spec| (entry, spec)))
+    {
+        if let Some(node) = entry.option(&spec.name) {
+            let message = format!(
+                "`{}` has no effect inside `tables_configs`; move it to the block, or write a block for each server",
+                spec.name
+            );
+            reader.reporter.warn(reader.problem(node, &message))?;
+        }
+    }
     for (name, node) in block.option("connections").and_then(Node::members).into_iter().flatten() {
         let reader = OptionReader {
             subject: &format!("{}, connection `{name}`", reader.subject),

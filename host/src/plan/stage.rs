@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use rtunnel_contract::{Context, Fault, JobInfo, Mode, OptionSpec, Role, Table};
+use rtunnel_contract::{Capability, Context, Fault, JobInfo, Mode, OptionSpec, Role, Table};
 
 use super::inputs::{self, Input};
+use super::redis_grant::is_credential;
 use super::{PlanError, grants, placeholders};
 use crate::capability::{Access, Grants, Locator, Services};
 use crate::diagnostics::{Problem, Reporter};
@@ -188,9 +189,12 @@ fn learn_secrets(block: &Block, plugin: &Plugin, reporter: &Reporter) {
     declared
         .flat_map(|option| option.aliases.iter().chain([&option.name]))
         .for_each(|name| secrets.add_name(name));
+    let uses_redis = plugin.spec.capabilities.contains(&Capability::Redis);
     block.options.clone().visit_scalars(&mut Vec::new(), &mut |keys, node| {
         let text = node.typed_text().unwrap_or_default();
-        if keys.iter().any(|key| secrets.is_secret(key)) {
+        // The plugin never gets these, and masking a password such as `user` would only betray it.
+        let is_withheld = uses_redis && matches!(keys, [key] if is_credential(key, node));
+        if !is_withheld && keys.iter().any(|key| secrets.is_secret(key)) {
             secrets.add_value(text);
         }
         secrets.url_secrets(text).into_iter().for_each(|range| secrets.add_value(&text[range]));

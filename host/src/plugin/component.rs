@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use rtunnel_contract::{Description, Fault, Role};
 use rtunnel_formats::quote;
+use wasmtime::Engine;
 use wasmtime::component::InstancePre;
 
 use super::{Instance, Runtime};
@@ -39,7 +40,7 @@ pub struct Component {
 impl Component {
     /// Takes a component, or a core module built with the SDK, and has it describe itself.
     pub fn load(runtime: &Arc<Runtime>, bytes: &[u8], limits: Limits) -> Result<Self> {
-        let code = Code::compile(runtime, &as_component(bytes)?)?;
+        let code = Code::compile(runtime, &as_component(runtime.linker.engine(), bytes)?)?;
         let limits = Limits {
             timeout: limits.timeout.min(DESCRIBE_TIME),
             wait: limits.wait.min(DESCRIBE_TIME),
@@ -64,9 +65,15 @@ impl Component {
     }
 }
 
-fn as_component(bytes: &[u8]) -> Result<Cow<'_, [u8]>> {
+fn invalid(cause: impl std::fmt::Display) -> anyhow::Error {
+    anyhow!("it is truncated or otherwise not valid WebAssembly: {cause:#}")
+}
+
+fn as_component<'a>(engine: &Engine, bytes: &'a [u8]) -> Result<Cow<'a, [u8]>> {
     match bytes {
         [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => {
+            // The encoder takes a valid module for granted, and panics on a truncated one.
+            wasmtime::Module::validate(engine, bytes).map_err(invalid)?;
             let wrapped = wit_component::ComponentEncoder::default()
                 .module(bytes)
                 .and_then(|mut encoder| encoder.encode());
@@ -74,7 +81,7 @@ fn as_component(bytes: &[u8]) -> Result<Cow<'_, [u8]>> {
                 cause if cause.contains("import") => anyhow!(
                     "it has an import that rtunnel does not offer (a core module must be built with the SDK for wasm32-unknown-unknown): {cause}"
                 ),
-                cause => anyhow!("it is truncated or otherwise not valid WebAssembly: {cause}"),
+                cause => invalid(cause),
             })
         }
         [0, b'a', b's', b'm', ..] => Ok(bytes.into()),
@@ -86,9 +93,7 @@ impl Code {
     fn compile(runtime: &Arc<Runtime>, bytes: &[u8]) -> Result<Self> {
         let engine = runtime.linker.engine();
         let compiled =
-            wasmtime::component::Component::from_binary(engine, bytes).map_err(|error| {
-                anyhow!("it is truncated or otherwise not valid WebAssembly: {error:#}")
-            })?;
+            wasmtime::component::Component::from_binary(engine, bytes).map_err(invalid)?;
         let shape = compiled.component_type();
         let exports: Vec<&str> = shape.exports(engine).map(|(name, _)| name).collect();
         check_versions(shape.imports(engine).map(|(name, _)| name).chain(exports.iter().copied()))?;

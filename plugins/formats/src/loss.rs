@@ -18,6 +18,8 @@ pub enum LossKind {
     TimeDropped,
     /// There were more pieces or array items than columns.
     SurplusPieces,
+    /// An object had members, but none was named like a column.
+    NoColumnFilled,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -41,6 +43,7 @@ impl fmt::Display for Loss {
             LossKind::Overflow => "a number was too large and became infinity; declare the column double or decimal",
             LossKind::DigitsRounded => "a number lost digits on its way into a string; declare the column decimal",
             LossKind::TimeDropped => "a time of day was dropped; declare the column timestamp",
+            LossKind::NoColumnFilled => "a JSON object gave only nulls, since no member is named like a column; check the schema, and its letter case",
             LossKind::SurplusPieces => {
                 "surplus pieces were dropped, since a value had more than the schema has columns; check the schema and the delimiter"
             }

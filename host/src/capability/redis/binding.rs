@@ -97,7 +97,9 @@ impl Connection {
                 Pipeline::checked(&commands.counts, arguments, &self.session.deployment.grant.keys)
             })
             .map_err(|attempt| verdict.violation(attempt))?;
-        self.database.refuse_reading_own_writes(&pipeline)?;
+        if let Some(key) = self.database.watch(&pipeline)? {
+            self.session.deployment.warn_of_key("a key was read after the job itself had written to it; write to other keys or another database", &key)?;
+        }
         self.session.submit(pipeline).await
     }
 

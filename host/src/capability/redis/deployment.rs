@@ -28,7 +28,14 @@ pub struct Deployment {
     info_is_unsafe: AtomicBool,
     /// The latest that any session found.
     topology: Mutex<Option<Topology>>,
-    run_ids: Mutex<HashMap<Address, String>>,
+    acquaintances: Mutex<HashMap<Address, Acquaintance>>,
+}
+
+/// What is remembered of a server, to tell that it was restarted and whether it lost everything.
+#[derive(Clone)]
+struct Acquaintance {
+    run_id: String,
+    had_keys: bool,
 }
 
 impl Deployment {
@@ -46,13 +53,19 @@ impl Deployment {
             was_reached: AtomicBool::new(false),
             info_is_unsafe: AtomicBool::new(false),
             topology: Mutex::default(),
-            run_ids: Mutex::default(),
+            acquaintances: Mutex::default(),
         })
     }
 
     pub fn warn(&self, message: String) -> Result<(), Trouble> {
         let strict = |_| Trouble::Lasting(format!("{message} (a fault under --strict)"));
         self.reporter.warn((self.locate)(Fault::new(&message))).map_err(strict)
+    }
+
+    /// As [`warn`](Self::warn), shown once however many keys it concerns.
+    pub fn warn_of_key(&self, message: &str, key: &str) -> Result<(), Fault> {
+        let warned = self.reporter.warn_counted((self.locate)(Fault::new(message)).message, 1, key);
+        warned.map_err(|_| fault!("{message} (a fault under --strict, at {key})"))
     }
 
     /// For what is worth knowing but harms no row.
@@ -94,7 +107,7 @@ impl Deployment {
                         passing => passing,
                     })
                 };
-                first_answer(sentinels.iter().map(|address| ask(address))).await?
+                first_answer(sentinels.iter().map(&ask)).await?
             }
         };
         if let Some(shard) = topology
@@ -130,13 +143,34 @@ impl Deployment {
                     return Ok(cluster.reached_at(address));
                 }
                 Ok(Ok(_)) => true,
-                _ => node.info.is("cluster_enabled", "1"),
+                Ok(Err(refusal)) if refusal.contains("cluster support disabled") => false,
+                Err(_) if node.link.broken().is_some() => false,
+                _ => node.info.is("cluster_enabled", "1") || self.redirects(&node).await?,
             };
         if is_cluster {
             Err(belongs_to_cluster(address))
         } else {
             Ok(Topology::lone(address.clone(), Vec::new()))
         }
+    }
+
+    /// For a user who may ask neither INFO nor CLUSTER: whether the server sends any of a few key
+    /// names elsewhere. They start like the granted keys, which the user's ACL is sure to allow.
+    async fn redirects(&self, node: &Node) -> Result<bool, Trouble> {
+        let Some(pattern) = self.grant.keys.patterns.iter().flatten().next() else {
+            return Ok(false);
+        };
+        for (number, command) in (0..32).zip(["TYPE", "GET"].into_iter().cycle()) {
+            let name = format!("{}rtunnel{number}", String::from_utf8_lossy(pattern.prefix()));
+            if node
+                .ask::<()>(&[command, &name])
+                .await?
+                .is_err_and(|refusal| refusal.starts_with("MOVED"))
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     async fn cluster_seen_from(&self, address: &Address) -> Result<Topology, Trouble> {
@@ -146,6 +180,9 @@ impl Deployment {
                 Some("LOADING" | "BUSY" | "CLUSTERDOWN") => Trouble::Passing(message),
                 _ if refusal.contains("cluster support disabled") => {
                     Trouble::Lasting(message + "; set mode = single and `host`")
+                }
+                Some("NOPERM") => {
+                    Trouble::Lasting(message + "; allow the user +cluster|slots and +cluster|nodes")
                 }
                 _ => Trouble::Lasting(message),
             }
@@ -222,12 +259,29 @@ impl Deployment {
         Ok(node)
     }
 
+    /// Notes that a server has been sent writes.
+    pub fn wrote_to(&self, address: &Address) {
+        if let Some(acquaintance) = self.acquaintances.lock().get_mut(address) {
+            acquaintance.had_keys = true;
+        }
+    }
+
     fn notice_restart(&self, node: &Node) -> Result<(), Trouble> {
         let Some(run_id) = node.info.get("run_id") else { return Ok(()) };
-        let earlier = self.run_ids.lock().insert(node.address.clone(), run_id.into());
-        if earlier.is_none_or(|earlier| earlier == run_id) {
+        let has_keys = node.info.get(&format!("db{}", self.grant.database)).is_some();
+        let mut acquaintances = self.acquaintances.lock();
+        let now = Acquaintance { run_id: run_id.into(), had_keys: has_keys };
+        let known = acquaintances.entry(node.address.clone()).or_insert(now.clone());
+        if known.run_id == run_id {
             return Ok(());
         }
+        if known.had_keys && !has_keys {
+            return Err(Trouble::Lasting(format!(
+                "Redis at {} was restarted during the job and came back empty, so rows are lost; turn on its persistence, and run the job again",
+                node.address
+            )));
+        }
+        *known = now;
         let lost = if self.grant.keys.writes {
             "rows that it acknowledged but had not saved are lost"
         } else {

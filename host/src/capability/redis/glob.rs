@@ -44,6 +44,10 @@ impl Glob {
         Self { text: text.into(), prefix, steps }
     }
 
+    pub fn prefix(&self) -> &[u8] {
+        &self.prefix
+    }
+
     pub fn matches(&self, key: &[u8]) -> bool {
         let Some(key) = key.strip_prefix(&self.prefix[..]) else { return false };
         // After a mismatch it is enough to let the latest star take one more byte.

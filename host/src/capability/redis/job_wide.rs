@@ -12,17 +12,20 @@ use super::commands::{self, Packed, Pipeline};
 use super::grant::KeyAccess;
 use super::session::Session;
 
+/// Bounds the memory of a job that rewrites a whole keyspace in place.
+const MAX_WATCHED_KEYS: usize = 400_000;
+
 #[derive(Default)]
 pub struct JobWide(Mutex<HashMap<String, Arc<Database>>>);
 
 impl JobWide {
     pub(super) fn database(&self, session: &Session) -> Arc<Database> {
         let database = self.0.lock().entry(session.database_id()).or_default().clone();
-        let (access, mut sequences) = (&session.deployment.grant.keys, database.sequences.lock());
-        if !access.writes && !sequences.readers.contains(access) {
-            sequences.readers.push(access.clone());
+        let (access, mut overlap) = (&session.deployment.grant.keys, database.overlap.lock());
+        if !access.writes && !overlap.readers.contains(access) {
+            overlap.readers.push(access.clone());
         }
-        drop(sequences);
+        drop(overlap);
         database
     }
 }
@@ -30,48 +33,70 @@ impl JobWide {
 /// Keys are remembered by 128-bit hashes, which cost little and do not collide.
 #[derive(Default)]
 pub(super) struct Database {
-    sequences: Mutex<Sequences>,
+    overlap: Mutex<Overlap>,
     cleared: tokio::sync::Mutex<HashSet<u128>>,
 }
 
-/// The lists and sorted sets that the job both reads and writes.
+/// The keys that the job may both read and write.
 #[derive(Default)]
-struct Sequences {
+struct Overlap {
     readers: Vec<KeyAccess>,
+    /// Lists and sorted sets that are read by position.
     paged: HashSet<u128>,
-    changed: HashSet<u128>,
+    /// Written keys, and whether reading one now would repeat or lose rows for certain.
+    written: HashMap<u128, bool>,
+}
+
+impl Overlap {
+    fn note_write(&mut self, key: &[u8], spoils: bool) -> Result<(), Fault> {
+        if !self.readers.iter().any(|reader| reader.allows(key)) {
+            return Ok(());
+        }
+        let hash = xxh3_128(key);
+        if self.paged.contains(&hash) {
+            return Err(reads_own_writes(key));
+        }
+        if self.written.len() < MAX_WATCHED_KEYS {
+            *self.written.entry(hash).or_default() |= spoils;
+        }
+        Ok(())
+    }
+}
+
+fn reads_own_writes(key: &[u8]) -> Fault {
+    fault!(
+        "the job writes to {} while it reads it, which would repeat or skip rows; write to another key or database",
+        quote(key)
+    )
 }
 
 impl Database {
     /// A write shifts the positions that pages are read by, and a key that is read after it was
-    /// appended to gives the job its own output.
-    pub fn refuse_reading_own_writes(&self, pipeline: &Pipeline) -> Result<(), Fault> {
-        let mut sequences = self.sequences.lock();
-        let Sequences { readers, paged, changed } = &mut *sequences;
-        for command in pipeline.iter().take_while(|_| !readers.is_empty()) {
-            let reads = matches!(command.spec.name, "LRANGE" | "ZRANGE");
-            let shifts = matches!(command.spec.name, "LPUSH" | "RPUSH" | "LREM" | "ZADD" | "ZREM");
-            let Some(key) = command
-                .keys()
-                .next()
-                .filter(|key| (reads || shifts) && readers.iter().any(|reader| reader.allows(key)))
-            else {
+    /// written gives the job its own output. Gives a key of which that is worth only a warning.
+    pub fn watch(&self, pipeline: &Pipeline) -> Result<Option<String>, Fault> {
+        let (mut overlap, mut read_back) = (self.overlap.lock(), None);
+        if overlap.readers.is_empty() {
+            return Ok(None);
+        }
+        for command in pipeline.iter() {
+            let name = command.spec.name;
+            if command.writes() {
+                let shifts = matches!(name, "LPUSH" | "RPUSH" | "LREM" | "ZADD" | "ZREM");
+                command.keys().try_for_each(|key| overlap.note_write(key, shifts))?;
                 continue;
-            };
-            let hash = xxh3_128(key);
-            if if reads { changed.contains(&hash) } else { paged.contains(&hash) } {
-                return Err(fault!(
-                    "the job writes to {} while it reads it, which would repeat or skip rows; write to another key or database",
-                    quote(key)
-                ));
             }
-            if shifts {
-                changed.insert(hash);
-            } else if command.argument(3) != Some(b"-1") {
-                paged.insert(hash);
+            if matches!(name, "LRANGE" | "ZRANGE") && command.argument(3) != Some(b"-1") {
+                overlap.paged.extend(command.keys().map(xxh3_128));
+            }
+            for key in command.keys().take_while(|_| !overlap.written.is_empty()) {
+                match overlap.written.get(&xxh3_128(key)) {
+                    Some(true) => return Err(reads_own_writes(key)),
+                    Some(false) => read_back = Some(quote(key)),
+                    None => {}
+                }
             }
         }
-        Ok(())
+        Ok(read_back)
     }
 
     /// Deletes the keys that were not cleared before. Other writers wait meanwhile, so that none
@@ -85,11 +110,7 @@ impl Database {
         if fresh.is_empty() {
             return Ok(());
         }
-        if fresh.iter().any(|key| self.sequences.lock().paged.contains(&xxh3_128(key))) {
-            return Err(fault!(
-                "the job would replace a key while it reads it; write to another key or database"
-            ));
-        }
+        fresh.iter().try_for_each(|key| self.overlap.lock().note_write(key, true))?;
         let mut refusal = String::new();
         // UNLINK frees a large key without stalling the server, but not every user may send it.
         for name in ["UNLINK", "DEL"] {

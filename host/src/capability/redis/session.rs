@@ -145,13 +145,8 @@ impl Session {
     /// Tells this database from others, whatever name it was reached by.
     pub fn database_id(&self) -> String {
         let peer = self.nodes.values().next().map(|node| node.peer);
-        let place = peer.map(|peer| {
-            if peer.ip().is_loopback() {
-                format!("loopback:{}", peer.port())
-            } else {
-                peer.to_string()
-            }
-        });
+        // `localhost` may resolve to either family.
+        let place = peer.map(|peer| peer.to_string().replace("[::1]", "127.0.0.1"));
         format!("{}/{}", place.unwrap_or_default(), self.deployment.grant.database)
     }
 
@@ -206,6 +201,9 @@ impl Session {
                 resp::encode([&b"ASKING"[..]].into_iter(), &mut bytes);
             }
             pipeline.get(index).encode(&mut bytes);
+        }
+        if self.deployment.grant.keys.writes {
+            self.deployment.wrote_to(address);
         }
         part.replicas = node.replicas;
         if part.replicas > 0 {

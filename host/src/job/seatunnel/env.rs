@@ -1,5 +1,6 @@
 //! The `env` block.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -23,7 +24,6 @@ struct Env {
     name: String,
     #[serde(rename = "job.mode")]
     mode: Mode,
-    parallelism: usize,
     #[serde(rename = "checkpoint.interval")]
     interval: Option<i64>,
     #[serde(rename = "checkpoint.timeout")]
@@ -48,7 +48,7 @@ fn specs() -> Vec<OptionSpec> {
     let own = [
         OptionSpec::string("job.name", "").default("SeaTunnel_Job"),
         OptionSpec::choice("job.mode", &["batch", "streaming"], "").default("batch"),
-        OptionSpec::integer("parallelism", 1..=MAX_PARALLELISM, "").default(1),
+        parallelism_spec(),
         OptionSpec::integer("checkpoint.interval", ANY, ""),
         OptionSpec::integer("checkpoint.timeout", 1..=i64::MAX, ""),
         OptionSpec::integer("checkpoint.min-pause", ANY, "").alias("min-pause"),
@@ -63,6 +63,24 @@ fn specs() -> Vec<OptionSpec> {
         OptionSpec::new("shade.properties", OptionType::Any, ""),
     ];
     own.into_iter().chain(shade::specs()).collect()
+}
+
+pub fn parallelism_spec() -> OptionSpec {
+    OptionSpec::integer("parallelism", i64::MIN..=MAX_PARALLELISM, "")
+}
+
+/// Of `env` or of a block. SeaTunnel takes anything below 1 for 1.
+pub fn parallelism(reader: &OptionReader, block: &Node) -> Result<Option<usize>, Problem> {
+    let options: HashMap<String, i64> = reader.read(block, &[parallelism_spec()])?;
+    let written = options.into_values().next();
+    if written.is_some_and(|written| written < 1) {
+        reader.reporter.warn(reader.problem_with(
+            block,
+            "parallelism",
+            "`parallelism` is below 1, and is taken as 1",
+        ))?;
+    }
+    Ok(written.map(|written| written.max(1) as usize))
 }
 
 pub fn settings(block: &Node, reporter: &Reporter) -> Result<Settings, Problem> {
@@ -89,7 +107,7 @@ pub fn settings(block: &Node, reporter: &Reporter) -> Result<Settings, Problem> 
     Ok(Settings {
         name: env.name,
         mode: env.mode,
-        parallelism: env.parallelism,
+        parallelism: parallelism(&reader, block)?.unwrap_or(1),
         checkpoint_interval: positive(env.interval)
             .or((env.mode == Mode::Streaming).then_some(STREAMING_INTERVAL)),
         checkpoint_timeout: env.timeout.map(Duration::from_millis),

@@ -54,8 +54,16 @@ impl Document {
         reporter: &Reporter,
     ) -> Result<Self, Problem> {
         let tokens = tokens::tokenize(text, json)?;
-        let (mut members, referenced) =
-            resolve::resolve(&grammar::parse(&tokens, json)?, variables)?;
+        let definitions = grammar::parse(&tokens, json)?;
+        for role in Role::ALL {
+            if let Some([_, .., last]) = definitions.get(role.name()).map(Vec::as_slice) {
+                let message = format!(
+                    "`{role}` is written more than once, and only this last one counts; put all its plugins into one section"
+                );
+                reporter.warn(Problem::at(last.at, message))?;
+            }
+        }
+        let (mut members, referenced) = resolve::resolve(&definitions, variables)?;
         members
             .entry("transform".into())
             .or_insert(Node::new(Value::List(Vec::new()), Position::default()));
@@ -83,7 +91,7 @@ impl Document {
 
     /// Hides secret options at any depth, their values wherever else they stand, and passwords in URLs.
     pub fn mask_secrets(&mut self, reporter: &Reporter) {
-        let mut secrets = reporter.secrets.write();
+        let secrets = reporter.secrets.read();
         let mut hidden = std::collections::HashSet::new();
         self.root.visit_scalars(&mut Vec::new(), &mut |keys, node| {
             if let Some(text) =
@@ -92,8 +100,10 @@ impl Document {
                 hidden.insert(text.to_owned());
                 node.value = Value::String(MASK.into());
             }
+            let text = node.typed_text().unwrap_or_default();
+            hidden
+                .extend(secrets.url_secrets(text).into_iter().map(|range| text[range].to_owned()));
         });
-        hidden.iter().take(1000).for_each(|value| secrets.add_value(value));
         self.root.visit_scalars(&mut Vec::new(), &mut |keys, node| {
             // Outside the sections are the variables that secrets may have been filled from.
             let is_variable =

@@ -54,8 +54,16 @@ pub fn apply(root: &mut Node, direction: Direction, reporter: &Reporter) -> Resu
     }
     let mut outcome = Ok(());
     root.visit_scalars(&mut Vec::new(), &mut |keys, node| {
-        let ([section, key], Some(text)) = (keys, node.typed_text()) else { return };
-        if !Role::ALL.iter().any(|role| role.name() == section) || !(SHADED.contains(&key.as_str()) || shade.options.contains(key)) {
+        let (Some(key), Some(text)) = (keys.last(), node.typed_text()) else { return };
+        let in_block = matches!(keys, [section, _] if Role::ALL.iter().any(|role| role.name() == section));
+        if !in_block || !(SHADED.contains(&key.as_str()) || shade.options.contains(key)) {
+            let secrets = reporter.secrets.read();
+            let is_secret = secrets.is_secret(key) || !secrets.url_secrets(text).is_empty();
+            drop(secrets);
+            if is_secret && matches!(direction, Direction::Encode) {
+                let message = format!("`{key}` holds a secret that stays as it is; shade.options can add a block's own options");
+                reporter.notice(&Problem::at(node.at, message));
+            }
             return;
         }
         let changed = match direction {

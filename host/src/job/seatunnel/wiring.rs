@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use rtunnel_contract::{OptionSpec, Role};
 use serde::Deserialize;
 
+use super::env;
 use crate::diagnostics::{Position, Problem, Reporter, did_you_mean};
 use crate::job::options::OptionReader;
-use crate::job::{Block, MAX_PARALLELISM, Node, Value};
+use crate::job::{Block, Node, Value};
 
 /// Each block needs a thread or more.
 const MAX_BLOCKS: usize = 1000;
@@ -18,7 +19,6 @@ struct Wiring {
     plugin_output: Option<String>,
     #[serde(default)]
     plugin_input: Vec<String>,
-    parallelism: Option<usize>,
 }
 
 /// A block whose inputs are still names.
@@ -71,9 +71,10 @@ fn read_block(role: Role, node: &Node, reporter: &Reporter) -> Result<Unwired, P
         OptionSpec::string("plugin_name", "It names the plugin.").required(),
         OptionSpec::string("plugin_output", "").alias("result_table_name"),
         OptionSpec::strings("plugin_input", "").alias("source_table_name"),
-        OptionSpec::integer("parallelism", 1..=MAX_PARALLELISM, ""),
+        env::parallelism_spec(),
     ];
-    let wiring: Wiring = OptionReader { subject: role.name(), reporter }.read(node, &specs)?;
+    let reader = OptionReader { subject: role.name(), reporter };
+    let wiring: Wiring = reader.read(node, &specs)?;
     let mut options = node.members().cloned().unwrap_or_default();
     options
         .retain(|key, _| !specs.iter().any(|spec| spec.name == *key || spec.aliases.contains(key)));
@@ -85,7 +86,7 @@ fn read_block(role: Role, node: &Node, reporter: &Reporter) -> Result<Unwired, P
         output_name: wiring.plugin_output.filter(|_| role != Role::Sink),
         inputs: Vec::new(),
         // As on SeaTunnel's own engine, a sink always has its input's.
-        parallelism: wiring.parallelism.filter(|_| role != Role::Sink),
+        parallelism: env::parallelism(&reader, node)?.filter(|_| role != Role::Sink),
     };
     let inputs_at =
         node.option("plugin_input").or_else(|| node.option("source_table_name")).unwrap_or(node).at;

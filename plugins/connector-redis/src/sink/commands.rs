@@ -15,7 +15,6 @@ use crate::KeyType;
 pub struct Commands {
     pub pipeline: Pipeline,
     /// For each command, the rows that it stands for, counted through the whole pipeline.
-    /// An EXPIRE has none, and follows the write that it belongs to.
     pub spans: Vec<Range<usize>>,
     /// The keys that `replace_keys` applies to.
     pub replaced: Strings,
@@ -23,7 +22,6 @@ pub struct Commands {
     /// The last command, while more rows may join it.
     open: Option<&'static str>,
     open_key: Vec<u8>,
-    open_expire: Option<String>,
 }
 
 impl Commands {
@@ -49,14 +47,12 @@ impl Commands {
             (KeyType::Hash, _) => (if removes { "HDEL" } else { "HSET" }, true),
         };
         if self.open != Some(name) || key_type != KeyType::String && self.open_key != key {
-            self.close();
             self.pipeline.command(name);
             self.spans.push(self.rows..self.rows);
             self.open = joinable.then_some(name);
             if key_type != KeyType::String {
                 self.pipeline.arg(key);
                 key.clone_into(&mut self.open_key);
-                self.open_expire = layout.expire.clone().filter(|_| !removes);
             }
             if layout.replaces_keys {
                 self.replaced.push(key);
@@ -113,13 +109,9 @@ impl Commands {
         written
     }
 
-    /// Ends the last command, with its key's expiry.
+    /// Lets no further row join the last command.
     pub fn close(&mut self) {
         self.open = None;
-        if let Some(seconds) = self.open_expire.take() {
-            self.pipeline.command("EXPIRE").arg(&self.open_key).arg(seconds);
-            self.spans.push(self.rows..self.rows);
-        }
     }
 
     /// Keeps the buffers.

@@ -213,12 +213,15 @@ impl Layout {
     #[inline]
     pub fn note_losses(&self, row: Row, tally: &mut Tally) {
         let columns = row.batch().columns();
-        for position in
-            self.key.columns().filter(|&position| columns[position].is_null(row.index()))
+        for position in self
+            .key
+            .columns()
+            .chain(self.hash_field.iter().flat_map(Template::columns))
+            .filter(|&position| columns[position].is_null(row.index()))
         {
             tally.note(
                 format!(
-                    "column `{}` is null, so the key has nothing in its place",
+                    "column `{}` is null, so the key or hash field has nothing in its place",
                     self.fields[position].name
                 ),
                 &self.key_of(row),

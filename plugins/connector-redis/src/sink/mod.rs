@@ -51,4 +51,8 @@ impl Sink for RedisSink {
     fn flush(&mut self) -> Result<()> {
         self.writer()?.flush()
     }
+
+    fn abort(&mut self, _commits: Vec<Vec<u8>>) -> Result<()> {
+        self.writer.as_mut().map_or(Ok(()), Writer::abort)
+    }
 }

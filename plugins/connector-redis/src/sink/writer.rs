@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use rtunnel_sdk::formats::quote;
-use rtunnel_sdk::redis::{Connection, Reply};
+use rtunnel_sdk::redis::{Connection, Pipeline, Replies, Reply};
 use rtunnel_sdk::report::{self, Tally};
 use rtunnel_sdk::{Batch, Result, Row, fault};
 
@@ -21,6 +21,7 @@ const BYTES_IN_FLIGHT: usize = 4 << 20;
 const PIPELINES_IN_FLIGHT: usize = 32;
 
 /// Some rows of a batch, kept until they are acknowledged.
+#[derive(Clone)]
 struct Slice {
     batch: Rc<Batch>,
     layout: Rc<Layout>,
@@ -37,6 +38,8 @@ struct Load {
     /// Once sent: each command's rows.
     spans: Vec<Range<usize>>,
     used_mset: bool,
+    /// Its commands only set the expiry of keys that an earlier load has written.
+    expires: bool,
 }
 
 impl Load {
@@ -190,11 +193,12 @@ impl Writer {
         if load.used_mset && !errors.is_empty() {
             return self.send_again_singly(load);
         }
+        self.send_expiries(&load, &replies)?;
 
         let mut rejected = vec![false; if errors.is_empty() { 0 } else { load.rows }];
         for (span, error) in errors {
             let (row, layout) = load.row(span.end - 1);
-            let what = if span.is_empty() { "set the expiry of" } else { "write" };
+            let what = if load.expires { "set the expiry of" } else { "write" };
             let mut refusal = format!(
                 "{} refused to {what} the key {}: {error}",
                 crate::server(self.connection.facts()),
@@ -205,21 +209,52 @@ impl Writer {
                 return Err(fault!("{refusal}"));
             }
             refusal += "; check `data_type`, or set replace_keys = true";
-            if layout.expire.is_some() {
-                refusal += ". `expire` has been applied to that key all the same";
-            }
             for nth in span {
                 rejected[nth] = true;
                 report::reject(load.row(nth).0, &refusal)?;
             }
         }
         let mut rejected = rejected.into_iter();
-        for slice in &load.slices {
+        for slice in load.slices.iter().filter(|_| !load.expires) {
             report::accepted(
                 slice.batch.table,
                 slice.rows.len()
                     - rejected.by_ref().take(slice.rows.len()).filter(|&was| was).count(),
             );
+        }
+        Ok(())
+    }
+
+    /// A collection gets its expiry only once its write is acknowledged. Sent along, EXPIRE would
+    /// also doom somebody else's key that had refused the write.
+    fn send_expiries(&mut self, written: &Load, replies: &Replies) -> Result<()> {
+        let expiring = |layout: &Layout| {
+            layout.expire.is_some() && layout.options.data_type != KeyType::String
+        };
+        if written.expires || !written.slices.iter().any(|slice| expiring(&slice.layout)) {
+            return Ok(());
+        }
+        let mut load = Load { slices: written.slices.clone(), expires: true, ..Load::default() };
+        let mut pipeline = Pipeline::default();
+        for (span, reply) in written.spans.iter().zip(replies.iter()) {
+            let (row, layout) = written.row(span.start);
+            if let Some(seconds) = layout.expire.as_ref().filter(|_| expiring(layout))
+                && !row.kind().is_removal()
+                && !matches!(reply, Reply::Error(_))
+            {
+                pipeline.command("EXPIRE").arg_with(|out| layout.key.write(row, out)).arg(seconds);
+                load.spans.push(span.clone());
+            }
+        }
+        self.in_flight.push_back(load);
+        self.connection.submit(&pipeline)
+    }
+
+    /// What has been written by a failing job still gets its expiry.
+    pub fn abort(&mut self) -> Result<()> {
+        while let Some(load) = self.in_flight.pop_front() {
+            let replies = self.connection.wait()?;
+            self.send_expiries(&load, &replies)?;
         }
         Ok(())
     }

@@ -138,7 +138,7 @@ impl KeyEnumerator {
             let others: Vec<String> =
                 other_types.iter().map(|(name, count)| format!("{count} of type {name}")).collect();
             let advice = match others[..] {
-                [] => "check `keys` and `db_num`".into(),
+                [] => "check `keys` and `db_num`, and any `sandbox.keys`".into(),
                 _ => format!("it matches {}, so check `data_type`", others.join(" and ")),
             };
             let (pattern, key_type, server) = (

@@ -74,7 +74,7 @@ impl Rows {
         let filled = match &self.reading.hash_layout {
             HashLayout::Json { key_member } => {
                 object(items, key_member.as_deref().map(|name| [name.as_bytes(), key]))
-                    .and_then(|text| self.fill_cell(0, &text))
+                    .and_then(|text| self.fill_cell(0, &text, key))
             }
             _ => self.fill_columns(key, items),
         };
@@ -89,7 +89,7 @@ impl Rows {
             if let Some(column) =
                 self.column_named(field, expected).filter(|&column| Some(column) != key_column)
             {
-                self.fill_cell(column, value)?;
+                self.fill_cell(column, value, key)?;
                 (expected, found) = (column + 1, true);
             }
         }

@@ -31,7 +31,8 @@ struct Ranges {
     /// As the first page found it. Elements that are added later are not chased.
     size: Option<usize>,
     has_changed: bool,
-    pace: Pace,
+    /// The last page's last element. If it has moved, the others have too.
+    last: Option<Vec<u8>>,
 }
 
 impl LargeKey {
@@ -45,20 +46,20 @@ impl LargeKey {
                 position: 0,
                 survey: Some(HashSurvey::default()),
             },
-            _ => Progress::Ranges(Ranges {
-                next: 0,
-                size: None,
-                has_changed: false,
-                pace: Pace::new(MAX_PAGE_ELEMENTS),
-            }),
+            _ => Progress::Ranges(Ranges { next: 0, size: None, has_changed: false, last: None }),
         };
         Ok(Self { key, progress })
     }
 
     /// Reads a page. Whether there is more.
-    pub fn step(&mut self, connection: &Connection, rows: &mut Rows) -> Result<bool> {
+    pub fn step(
+        &mut self,
+        connection: &Connection,
+        rows: &mut Rows,
+        pace: &mut Pace,
+    ) -> Result<bool> {
         let (listing, position) = match &mut self.progress {
-            Progress::Ranges(ranges) => return ranges.step(&self.key, connection, rows),
+            Progress::Ranges(ranges) => return ranges.step(&self.key, connection, rows, pace),
             Progress::Members { listing, position }
             | Progress::Fields { listing, position, .. } => (listing, position),
         };
@@ -72,6 +73,7 @@ impl LargeKey {
         }
         let page = listing.read(position, LISTING_PAGE)?;
         let items: Vec<&[u8]> = page.iter().collect();
+        pace.observe(items.len(), page.byte_size());
         match &mut self.progress {
             Progress::Fields { survey: Some(survey), .. } if !items.is_empty() => {
                 survey.observe(rows, &items)
@@ -90,15 +92,28 @@ impl LargeKey {
 }
 
 impl Ranges {
-    fn step(&mut self, key: &[u8], connection: &Connection, rows: &mut Rows) -> Result<bool> {
+    fn step(
+        &mut self,
+        key: &[u8],
+        connection: &Connection,
+        rows: &mut Rows,
+        pace: &mut Pace,
+    ) -> Result<bool> {
         let (key_type, mut pipeline) = (rows.reading().key_type, Pipeline::default());
-        let wanted = self.pace.items().min(self.size.map_or(usize::MAX, |size| size - self.next));
+        let wanted = pace
+            .items()
+            .min(MAX_PAGE_ELEMENTS)
+            .min(self.size.map_or(usize::MAX, |size| size - self.next));
         pipeline
             .command(range_command(key_type))
             .arg(key)
             .arg(self.next.to_string())
             .arg((self.next + wanted - 1).to_string());
         pipeline.command(size_command(key_type)).arg(key);
+        if self.last.is_some() {
+            let position = (self.next - 1).to_string();
+            pipeline.command(range_command(key_type)).arg(key).arg(&position).arg(&position);
+        }
         let replies = connection.run(&pipeline)?;
         let (mut iter, mut elements) = (replies.iter(), Vec::new());
         let count = match iter.next() {
@@ -114,15 +129,23 @@ impl Ranges {
         {
             self.note_change(key, rows);
         }
+        if matches!(iter.nth(1), Some(Reply::String(again)) if Some(again) != self.last.as_deref())
+        {
+            self.note_change(key, rows);
+        }
         match collected {
             Ok(()) if count == 0 && self.next == 0 => rows.skip_key(),
             Ok(()) => {
-                self.pace.observe(count, replies.byte_size());
+                pace.observe(count, replies.byte_size());
+                self.last = elements.last().map(|last| last.to_vec());
                 rows.collection(key, &elements)?;
             }
-            Err(size) if wanted == 1 => rows.too_large(key, size)?,
+            Err(size) if wanted == 1 => {
+                self.last = None;
+                rows.too_large(key, size)?;
+            }
             Err(_) => {
-                self.pace.restart();
+                pace.restart();
                 return Ok(true);
             }
         }

@@ -22,7 +22,10 @@ impl Pace {
     }
 
     pub fn observe(&mut self, items: usize, bytes: usize) {
-        let fitting = TARGET_BYTES / (bytes / items.max(1)).max(1);
+        if items == 0 {
+            return;
+        }
+        let fitting = TARGET_BYTES / (bytes / items).max(1);
         self.items = fitting.min(4 * self.items).clamp(1, self.most);
     }
 

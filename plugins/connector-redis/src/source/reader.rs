@@ -17,8 +17,9 @@ use crate::KeyType;
 
 const MAX_PAGE_KEYS: usize = 1000;
 const MAX_PAGE_ELEMENTS: usize = 10_000;
-/// A collection with more elements is read in pages.
-const LARGE_COLLECTION: usize = 5000;
+/// A collection is read in pages if it has more elements than fit a reply, going by the bytes seen
+/// so far. These bound that number; the server sends the smallest whole even to a scan.
+const WHOLE_COLLECTION: (usize, usize) = (128, 5000);
 /// Enough to hide a round trip of a few milliseconds.
 const PAGES_IN_FLIGHT: usize = 4;
 const MAX_REQUESTS_IN_FLIGHT: usize = 32;
@@ -194,7 +195,9 @@ impl ValueReader {
             };
             match size {
                 0 => self.rows.skip_key(),
-                1..=LARGE_COLLECTION => group.add(key, size),
+                _ if size <= self.pace.items().clamp(WHOLE_COLLECTION.0, WHOLE_COLLECTION.1) => {
+                    group.add(key, size)
+                }
                 _ => self.alone.push_back(key.into()),
             }
             if group.items >= self.pace.items() {
@@ -239,7 +242,7 @@ impl ValueReader {
     /// Does the next piece of work. False if the current table has none left.
     fn step(&mut self) -> Result<bool> {
         if let Some(large) = &mut self.large {
-            if !large.step(&self.connection, &mut self.rows)? {
+            if !large.step(&self.connection, &mut self.rows, &mut self.pace)? {
                 self.large = None;
             }
         } else if !self.in_flight.is_empty() {

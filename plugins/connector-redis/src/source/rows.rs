@@ -25,6 +25,8 @@ pub struct Rows {
     pub(super) losses: Losses,
     tally: Tally,
     skipped_keys: usize,
+    /// Whether the first value for a `bytes` column was text, and so base64.
+    first_bytes_were_text: Option<bool>,
     /// Whether the table's first hash gave a row for each field.
     pub(super) first_hash_was_rows: Option<bool>,
 }
@@ -41,6 +43,7 @@ impl Rows {
             losses: Losses::default(),
             tally: Tally::default(),
             skipped_keys: 0,
+            first_bytes_were_text: None,
             first_hash_was_rows: None,
         }
     }
@@ -112,7 +115,7 @@ impl Rows {
     /// Whether there is a row.
     fn fill(&mut self, key: &[u8], value: &[u8]) -> Result<bool> {
         if !self.reading.has_schema {
-            return self.fill_cell(0, value).map(|()| true);
+            return self.fill_cell(0, value, key).map(|()| true);
         }
         let Some(key_column) = self.reading.key_column else { return self.fill_by_format(value) };
         self.fill_name(key_column, key)?;
@@ -128,7 +131,9 @@ impl Rows {
             self.fill_name(key_column, key)?;
         }
         match self.reading.single_column {
-            Some(column) if column != key_column => self.fill_cell(column, value).map(|()| true),
+            Some(column) if column != key_column => {
+                self.fill_cell(column, value, key).map(|()| true)
+            }
             _ => Err(fault!(
                 "the value {} is no JSON object, and `single_field_name` names no column for it",
                 quote(value)
@@ -148,8 +153,17 @@ impl Rows {
         }
     }
 
+    /// `key` is for warnings.
     #[inline]
-    pub(super) fn fill_cell(&mut self, column: usize, text: &[u8]) -> Result<()> {
+    pub(super) fn fill_cell(&mut self, column: usize, text: &[u8], key: &[u8]) -> Result<()> {
+        if matches!(self.reading.table.fields[column].data_type, DataType::Bytes)
+            && !text.is_empty()
+        {
+            let is_text = str::from_utf8(text).is_ok();
+            if *self.first_bytes_were_text.get_or_insert(is_text) != is_text {
+                self.warn("some values of a bytes column were binary and others were decoded as base64; format = text reads them all as they are", key);
+            }
+        }
         let cells = &mut self.batch.columns_mut()[column];
         self.losses.in_column(&self.reading.table.fields[column].name, |losses| {
             json::read_text_cell(text, cells, losses)
@@ -159,7 +173,7 @@ impl Rows {
     /// A key or field name is never base64.
     pub(super) fn fill_name(&mut self, column: usize, name: &[u8]) -> Result<()> {
         if self.reading.table.fields[column].data_type != DataType::Bytes {
-            return self.fill_cell(column, name);
+            return self.fill_cell(column, name, name);
         }
         self.batch.columns_mut()[column].push_bytes(name);
         Ok(())

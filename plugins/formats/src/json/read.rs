@@ -21,7 +21,13 @@ pub fn read_row(json: &[u8], batch: &mut Batch, losses: &mut Losses) -> Result<b
     match token {
         Token::Null => {}
         Token::Object | Token::Array => {
-            read_members(&mut scanner, &token, &fields, batch.columns_mut(), row, losses)?
+            let unfilled =
+                |batch: &Batch| batch.columns().iter().filter(|column| column.len() == row).count();
+            let (before, is_empty) = (unfilled(batch), scanner.closes_at_once());
+            read_members(&mut scanner, &token, &fields, batch.columns_mut(), row, losses)?;
+            if !is_empty && before > 0 && unfilled(batch) == before {
+                losses.note(LossKind::NoColumnFilled);
+            }
         }
         _ => return Err(fault!("{} is not a JSON object or array; check the format", quote(json))),
     }

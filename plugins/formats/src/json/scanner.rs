@@ -71,6 +71,11 @@ impl<'a> Scanner<'a> {
         self.peek().is_none()
     }
 
+    /// Whether the array or object that was just opened is empty.
+    pub fn closes_at_once(&mut self) -> bool {
+        matches!(self.peek(), Some(b']' | b'}'))
+    }
+
     pub fn finish(&mut self) -> Result<()> {
         if self.at_end() { Ok(()) } else { Err(self.expected("the end")) }
     }
