@@ -14,8 +14,9 @@ use rtunnel_formats::quote;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::backoff::Backoff;
 use super::commands::{self, Packed, Pipeline};
-use super::deployment::{Backoff, Deployment};
+use super::deployment::Deployment;
 use super::grant::Servers;
 use super::node::Trouble;
 use super::resp::{Replies, kind};

@@ -9,12 +9,14 @@
 //! | `job_wide` | What the stages of a job must know of each other's writes. |
 //! | `listing`, `spool` | Complete scans without repeats, kept on disk. |
 //! | `session`, `recovery`, `replication` | Pipelines in flight, and what to do when one goes wrong. |
-//! | `deployment`, `topology`, `node` | Finding the right server, and logging in. |
+//! | `discovery`, `topology`, `deployment`, `node`, `backoff` | Finding the right server, and logging in. |
 //! | `link`, `resp` | One connection, and its protocol. |
 
+mod backoff;
 mod binding;
 mod commands;
 mod deployment;
+mod discovery;
 mod glob;
 mod grant;
 mod job_wide;

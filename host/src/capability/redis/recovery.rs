@@ -8,8 +8,9 @@ use std::collections::{HashMap, HashSet};
 use rtunnel_contract::{Fault, fault};
 use rtunnel_formats::quote;
 
+use super::backoff::Backoff;
 use super::commands::{Command, Effect};
-use super::deployment::{Backoff, belongs_to_cluster};
+use super::discovery::belongs_to_cluster;
 use super::grant::Servers;
 use super::node::{Trouble, needs_password};
 use super::replication;

@@ -10,8 +10,9 @@ use std::sync::atomic::Ordering;
 
 use rtunnel_contract::{Fault, fault};
 
+use super::backoff::Backoff;
 use super::commands::{Command, Pipeline};
-use super::deployment::{Backoff, Deployment};
+use super::deployment::Deployment;
 use super::link::{Allowance, Awaited, Exchange};
 use super::node::{Node, Trouble};
 use super::recovery::{self, Refusal};

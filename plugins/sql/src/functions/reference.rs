@@ -13,7 +13,7 @@ The functions of the [Sql transform](sql.md). Their names ignore case.
 - Unless a function says otherwise, a null in a required argument gives null, and a null in an
   optional one (in square brackets) counts as left out.
 - Arguments are not converted: `s` must be a string, and `t` a date, time or timestamp.
-- Positions start at 1. Lengths and positions count UTF-16 units, as in Java.
+- Positions start at 1. Lengths and positions count UTF-16 units, as in Java, and half of a character becomes `?`.
 - Regular expressions have Java's syntax. For `pattern` and `zone`, see
   [dates and times](sql.md#dates-and-times).
 ";
