@@ -58,7 +58,7 @@ impl Services {
     }
 }
 
-/// Turns a stage's fault into a problem at the right line of the job file.
+/// Turns a stage's fault into a problem at the right line of the job file, masked and shortened.
 pub type Locator = Arc<dyn Fn(Fault) -> Problem + Send + Sync>;
 
 /// What the instances of one stage share.

@@ -6,7 +6,7 @@ mod text;
 
 pub use reporter::Reporter;
 pub use secrets::{MASK, Secrets};
-pub use text::{did_you_mean, eprint_line, printable, printable_line};
+pub use text::{did_you_mean, eprint_line, printable, printable_line, shortened};
 
 /// A place in the job file, counted in characters from 1. The default stands for none.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

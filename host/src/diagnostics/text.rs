@@ -1,5 +1,7 @@
 use std::io::Write;
 
+const MAX_MESSAGE_BYTES: usize = 4_000;
+
 /// Escapes control codes and direction overrides, so that text from a plugin or a server cannot
 /// steer a terminal. Line breaks and tabs stay.
 pub fn printable(text: &str) -> String {
@@ -23,6 +25,11 @@ fn escape(text: &str, keep: impl Fn(char) -> bool) -> String {
         }
     }
     shown
+}
+
+/// As much of a plugin's message as is shown.
+pub fn shortened(message: &str) -> &str {
+    &message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)]
 }
 
 /// Unlike `eprintln!`, this does not panic when standard error is closed.

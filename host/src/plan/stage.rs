@@ -8,7 +8,7 @@ use super::inputs::{self, Input};
 use super::redis_grant::is_credential;
 use super::{PlanError, grants, placeholders};
 use crate::capability::{Access, Grants, Locator, Services};
-use crate::diagnostics::{Problem, Reporter};
+use crate::diagnostics::{Problem, Reporter, shortened};
 use crate::job::options::OptionReader;
 use crate::job::{Block, Node, Value};
 use crate::plugin::{Catalog, Instance, Plugin};
@@ -210,7 +210,7 @@ fn locator(label: String, block: &Block, options: Node, reporter: Arc<Reporter>)
         let node = if is_plugins { &options } else { &written }.nearest(&fault.option_path);
         let secrets = reporter.secrets.read();
         let message = secrets.mask_values(&fault.message);
-        let mut problem = Problem::at(node.at, format!("{label}: {:.4000}", message));
+        let mut problem = Problem::at(node.at, format!("{label}: {}", shortened(&message)));
         if let (Value::String(text), Some(offset), false) = (
             &node.value,
             fault.offset,

@@ -13,7 +13,7 @@ use wasmtime::component::InstancePre;
 use super::{Instance, Runtime};
 use crate::capability::bindings::{definition, sink, source, transform};
 use crate::capability::{Access, Limits, Sandbox};
-use crate::diagnostics::Problem;
+use crate::diagnostics::{Problem, shortened};
 
 pub const MAX_COMPONENT_BYTES: u64 = 256 << 20;
 
@@ -46,7 +46,7 @@ impl Component {
             wait: limits.wait.min(DESCRIBE_TIME),
             ..limits
         };
-        let locate = Arc::new(|fault: Fault| Problem::new(fault.message));
+        let locate = Arc::new(|fault: Fault| Problem::new(shortened(&fault.message)));
         let access =
             Access::new(Arc::default(), "a component".into(), Role::Source, locate, limits);
         let json = Instance::start(&code, Arc::new(access), "the component".into())

@@ -12,9 +12,6 @@ use crate::capability::bindings::{Answer, definition, sink, source, transform};
 use crate::capability::{Access, MAX_HANDLES, Sandbox};
 use crate::diagnostics::Problem;
 
-/// The rest of a plugin's message is cut off.
-const MAX_MESSAGE_BYTES: usize = 4_000;
-
 pub(super) struct Exports {
     pub definition: definition::Guest,
     pub source: Option<source::Guest>,
@@ -110,7 +107,7 @@ impl Caller {
             }
         });
         self.broken = !matches!(ended, Ok(Ok(_)));
-        let mut fault = match (self.store.data().verdict.take(), ended) {
+        let fault = match (self.store.data().verdict.take(), ended) {
             (None, Ok(Ok(Ok(value)))) => return Ok(value),
             // A plugin that passes the host's fault on may have added to it.
             (Some(verdict), Ok(Ok(Err(own)))) if own.message.contains(&verdict.message) => {
@@ -121,8 +118,6 @@ impl Caller {
             (None, Ok(Err(trap))) => self.explain(&trap),
             (None, Err(interruption)) => interruption,
         };
-        fault.message = access.services.reporter.secrets.read().mask_values(&fault.message);
-        fault.message.truncate(fault.message.floor_char_boundary(MAX_MESSAGE_BYTES));
         Err((access.locate)(fault))
     }
 

@@ -3,10 +3,9 @@
 
 use hocon::{Token, TokenKind};
 use indexmap::IndexMap;
-use rtunnel_contract::Role;
 
-use super::MAX_DEPTH;
 use super::tokens::{position, too_deep};
+use super::{MAX_DEPTH, is_plugin_section};
 use crate::diagnostics::{Position, Problem};
 use crate::job::Number;
 
@@ -137,8 +136,7 @@ impl<'a> Parser<'a> {
         let mut definitions = Definitions::new();
         self.entries(opener, |parser| {
             let (at, mut path) = (at(parser.peek()), parser.key()?);
-            let is_section =
-                root && path.len() == 1 && Role::ALL.iter().any(|role| role.name() == path[0]);
+            let is_section = root && path.len() == 1 && is_plugin_section(&path[0]);
             let mut kind = if is_section && parser.peek().kind == TokenKind::LBrace {
                 parser.section()?
             } else {

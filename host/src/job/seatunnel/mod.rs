@@ -23,6 +23,10 @@ use crate::diagnostics::{MASK, Position, Problem, Reporter, did_you_mean};
 
 const MAX_DEPTH: usize = 64;
 
+fn is_plugin_section(key: &str) -> bool {
+    Role::ALL.iter().any(|role| role.name() == key)
+}
+
 /// A job file with its variables filled in. Each section is a list of blocks.
 #[derive(Debug)]
 pub struct Document {
@@ -106,8 +110,7 @@ impl Document {
         });
         self.root.visit_scalars(&mut Vec::new(), &mut |keys, node| {
             // Outside the sections are the variables that secrets may have been filled from.
-            let is_variable =
-                !Role::ALL.iter().any(|role| role.name() == keys[0]) && keys[0] != "env";
+            let is_variable = !is_plugin_section(&keys[0]) && keys[0] != "env";
             match node.typed_text() {
                 Some(text) if is_variable && hidden.contains(text) => {
                     node.value = Value::String(MASK.into())

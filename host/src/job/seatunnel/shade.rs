@@ -2,9 +2,10 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use base64::{alphabet, engine};
-use rtunnel_contract::{OptionSpec, Role};
+use rtunnel_contract::OptionSpec;
 use serde::Deserialize;
 
+use super::is_plugin_section;
 use crate::diagnostics::{Problem, Reporter};
 use crate::job::options::OptionReader;
 use crate::job::{Node, Value};
@@ -55,7 +56,7 @@ pub fn apply(root: &mut Node, direction: Direction, reporter: &Reporter) -> Resu
     let mut outcome = Ok(());
     root.visit_scalars(&mut Vec::new(), &mut |keys, node| {
         let (Some(key), Some(text)) = (keys.last(), node.typed_text()) else { return };
-        let in_block = matches!(keys, [section, _] if Role::ALL.iter().any(|role| role.name() == section));
+        let in_block = matches!(keys, [section, _] if is_plugin_section(section));
         if !in_block || !(SHADED.contains(&key.as_str()) || shade.options.contains(key)) {
             let secrets = reporter.secrets.read();
             let is_secret = secrets.is_secret(key) || !secrets.url_secrets(text).is_empty();
