@@ -18,9 +18,12 @@ pub enum Mode {
 #[non_exhaustive]
 pub struct JobInfo {
     pub name: String,
-    /// Differs from run to run.
+    /// Differs from run to run, but a run that continues another has the same.
     pub id: u64,
     pub mode: Mode,
+    /// Checkpoints are stored, so snapshots and commits may come back after a crash.
+    #[serde(default)]
+    pub recovery: bool,
 }
 
 /// Everything that a plugin knows about its place in a job.
@@ -87,6 +90,13 @@ pub struct Plan {
     pub unbounded: bool,
     /// A source that learns its tables only by connecting, in `discover`.
     pub deferred: bool,
+    /// A source whose snapshots say exactly which rows are left to read.
+    pub resumable: bool,
+    /// A sink that doubles the rows that it is given again after a restart.
+    pub appends: bool,
+    /// A sink that holds its rows in its commits, in memory, to apply them exactly once. It needs
+    /// stored checkpoints and resumable sources, and gets a barrier every few megabytes.
+    pub exactly_once: bool,
     /// How often a transform wants `tick`.
     pub tick_ms: Option<u32>,
     /// The most rows that one call may be given, for a stage that is slow on purpose.

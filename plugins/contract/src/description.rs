@@ -54,11 +54,13 @@ pub enum Capability {
     Redis,
     Http,
     Tcp,
+    Files,
+    Sql,
 }
 
 impl fmt::Display for Capability {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(["console", "redis", "http", "tcp"][*self as usize])
+        f.pad(["console", "redis", "http", "tcp", "files", "sql"][*self as usize])
     }
 }
 

@@ -11,6 +11,7 @@ mod context;
 mod data_type;
 mod description;
 mod fault;
+pub mod sql;
 mod table;
 mod time;
 mod value;

@@ -10,20 +10,23 @@
 //!
 //! - Rows are a [`Batch`] of [`Column`]s; [`formats`] reads and writes them as JSON and text,
 //!   and [`schema`] reads a job's `schema` block.
-//! - [`report`] and [`system`] are always there. [`console`], [`http`], [`redis`] and [`tcp`]
-//!   need their [`Capability`].
+//! - [`report`] and [`system`] are always there. [`console`], [`files`], [`http`], [`redis`],
+//!   [`sql`] and [`tcp`] need their [`Capability`].
 //! - [`testing`] runs a plugin natively, in an ordinary unit test.
 
 pub mod console;
+pub mod files;
 #[doc(hidden)]
 pub mod glue;
 pub mod http;
+mod packing;
 mod plugin;
 pub mod redis;
 pub mod report;
 pub mod schema;
 mod sink;
 mod source;
+pub mod sql;
 pub mod system;
 pub mod tcp;
 pub mod testing;

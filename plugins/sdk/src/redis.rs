@@ -4,11 +4,13 @@
 //! The host logs in, routes, reconnects and retries. Keep a few pipelines pending, and the server
 //! works while the plugin parses.
 
+use std::time::Duration;
+
 use serde::Deserialize;
 
-use crate::Result;
 use crate::glue::bindings::rtunnel::plugin::redis as wit;
 use crate::glue::types;
+use crate::{Result, packing};
 
 /// Byte strings, end to end.
 #[derive(Debug, Clone)]
@@ -106,6 +108,26 @@ impl Pipeline {
         self.0.counts.clear();
         self.0.arguments.offsets.truncate(1);
         self.0.arguments.data.clear();
+    }
+
+    /// For a commit. Every later SDK can read it back.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let numbers = |numbers: &[u32]| -> Vec<u8> {
+            numbers.iter().flat_map(|number| number.to_le_bytes()).collect()
+        };
+        let wit::Commands { counts, arguments } = &self.0;
+        packing::pack([&numbers(counts)[..], &numbers(&arguments.offsets), &arguments.data])
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let numbers = |bytes: &[u8]| -> Vec<u32> {
+            bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect()
+        };
+        let [counts, offsets, data] = packing::unpack(bytes)?[..] else {
+            return Err(packing::malformed());
+        };
+        let arguments = wit::Packed { offsets: numbers(offsets), data: data.into() };
+        Ok(Self(wit::Commands { counts: numbers(counts), arguments }))
     }
 }
 
@@ -242,6 +264,36 @@ impl Connection {
     pub fn clear_once(&self, keys: &Strings) -> Result<()> {
         self.handle.clear_once(&keys.0).map_err(types::Fault::into_fault)
     }
+
+    /// Applies the commands exactly once, however often the commit is made. Only for
+    /// [`Sink::commit`](crate::Sink::commit) of a sink planned as `exactly_once`, which must turn
+    /// the same commits into the same commands in the same order.
+    pub fn apply_once(&self, pipeline: &Pipeline) -> Result<()> {
+        self.handle.apply_once(&pipeline.0).map_err(types::Fault::into_fault)
+    }
+
+    /// Starts taking messages from what the block's `consume` names.
+    pub fn consume(&self) -> Result<Inbox> {
+        self.handle.consume().map(Inbox).map_err(types::Fault::into_fault)
+    }
+}
+
+/// The lists, channels or patterns that the block's `consume` names.
+pub struct Inbox(wit::Inbox);
+
+impl Inbox {
+    /// Waits up to `timeout`, and gives up to `max` messages, each after the name of its list or
+    /// channel.
+    pub fn receive(&self, max: u32, timeout: Duration) -> Result<Strings> {
+        let milliseconds = timeout.as_millis().try_into().unwrap_or(u32::MAX);
+        self.0.receive(max, milliseconds).map(Strings).map_err(types::Fault::into_fault)
+    }
+
+    /// The oldest so many messages are safe. When the job stops, the host pushes the others back
+    /// onto their lists.
+    pub fn acknowledge(&self, count: u64) {
+        self.0.acknowledge(count);
+    }
 }
 
 /// A complete scan without repeats, which the host keeps on disk.
@@ -258,5 +310,16 @@ impl Listing {
         let page = self.0.read(*position, max).map_err(types::Fault::into_fault)?;
         *position = page.next;
         Ok(Strings(page.items))
+    }
+
+    /// Stores a finished listing with the job's checkpoints, and gives its name, the same each
+    /// time. It is kept while that name stands, as it is, in some saved state or split.
+    pub fn keep(&self) -> Result<String> {
+        self.0.keep().map_err(types::Fault::into_fault)
+    }
+
+    /// A listing that was kept. Positions in it still hold.
+    pub fn restore(name: &str) -> Result<Self> {
+        wit::Listing::restore(name).map(Self).map_err(types::Fault::into_fault)
     }
 }

@@ -1,7 +1,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use crate::{Batch, Plan, Plugin, Result, Table, fault};
+use crate::{Batch, Plan, Plugin, Result, Table, fault, packing};
 
 /// A source that one reader reads from start to end.
 pub trait SimpleSource: Plugin + Sized {
@@ -46,6 +46,7 @@ pub trait Enumerator {
     /// Takes back splits that were handed out and will not be read.
     fn take_back(&mut self, splits: Vec<Vec<u8>>) -> Result<()>;
 
+    /// Called only if the plan is `resumable` and checkpoints are stored.
     fn snapshot(&mut self, _checkpoint: u64) -> Result<Vec<u8>> {
         cannot_resume()
     }
@@ -69,7 +70,8 @@ pub trait Reader {
     fn read(&mut self) -> Result<Reading>;
 
     /// Marks a barrier behind the rows returned so far, and gives what is left to read as splits.
-    /// The default gives none, which suits only a source that cannot resume.
+    /// The default gives none, which suits only a source that cannot resume. The splits are used
+    /// only if the context's `job.recovery` is true.
     fn snapshot(&mut self, _checkpoint: u64) -> Result<Vec<Vec<u8>>> {
         Ok(Vec::new())
     }
@@ -96,6 +98,11 @@ impl SplitList {
     pub fn new(splits: impl IntoIterator<Item = Vec<u8>>) -> Self {
         Self(splits.into_iter().collect())
     }
+
+    /// From a snapshot.
+    pub fn restore(state: &[u8]) -> Result<Self> {
+        Ok(Self::new(packing::unpack(state)?.into_iter().map(Vec::from)))
+    }
 }
 
 impl Enumerator for SplitList {
@@ -106,6 +113,10 @@ impl Enumerator for SplitList {
     fn take_back(&mut self, splits: Vec<Vec<u8>>) -> Result<()> {
         self.0.extend(splits);
         Ok(())
+    }
+
+    fn snapshot(&mut self, _checkpoint: u64) -> Result<Vec<u8>> {
+        Ok(packing::pack(self.0.iter().map(Vec::as_slice)))
     }
 }
 

@@ -1,0 +1,30 @@
+//! Byte strings as one, for the states and commits that the SDK itself makes.
+
+use crate::{Fault, Result, fault};
+
+const VERSION: u8 = 1;
+
+pub fn pack<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
+    let mut packed = vec![VERSION];
+    for part in parts {
+        packed.extend_from_slice(&(part.len() as u32).to_le_bytes());
+        packed.extend_from_slice(part);
+    }
+    packed
+}
+
+pub fn unpack(packed: &[u8]) -> Result<Vec<&[u8]>> {
+    let (mut rest, mut parts) = (packed.strip_prefix(&[VERSION]).ok_or_else(malformed)?, Vec::new());
+    while !rest.is_empty() {
+        let (length, after) = rest.split_first_chunk().ok_or_else(malformed)?;
+        let part;
+        (part, rest) =
+            after.split_at_checked(u32::from_le_bytes(*length) as usize).ok_or_else(malformed)?;
+        parts.push(part);
+    }
+    Ok(parts)
+}
+
+pub fn malformed() -> Fault {
+    fault!("its saved state is malformed, or from a newer version of the plugin")
+}
