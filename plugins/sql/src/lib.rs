@@ -8,7 +8,7 @@
 //! - `plan`: resolves names and types, and picks a kernel for each operation.
 //! - `eval`: runs the kernels over columns, and keeps track of the rows that fail.
 //! - `operators` and `functions`: the kernels, with their type rules.
-//! - `values`: what the kernels share, such as decimals, date patterns and time zones.
+//! - `values`: what the kernels share, such as decimals and time zones.
 //!
 //! A component that parses with this crate must be linked with a stack of 8 MB, as the `build.rs`
 //! of `transform-sql` does: `sqlparser` takes some 16 kB for each of the 256 levels allowed.

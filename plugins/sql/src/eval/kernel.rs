@@ -19,6 +19,12 @@ pub struct Cell<'a> {
     index: usize,
 }
 
+impl<'a> From<Cell<'a>> for Value<'a> {
+    fn from(cell: Cell<'a>) -> Self {
+        cell.value()
+    }
+}
+
 impl<'a> Cell<'a> {
     #[inline]
     pub fn new(column: &'a Column, index: usize) -> Self {

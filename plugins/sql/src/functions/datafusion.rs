@@ -3,6 +3,8 @@
 
 use bigdecimal::RoundingMode;
 use md5::{Digest, Md5};
+use rtunnel_dates::DatePattern;
+use rtunnel_dates::moment::Moment;
 use rtunnel_sdk::{DataType, Result, Time, fault, system};
 
 use super::conditional::A_B;
@@ -17,8 +19,6 @@ use crate::eval::{Args, Out};
 use crate::operators::cast::datafusion::{at_nanos, convert_some, parse_timestamp};
 use crate::operators::{Comparator, choice, compare};
 use crate::plan::Node;
-use crate::values::date_pattern::DatePattern;
-use crate::values::moment::Moment;
 use crate::values::types;
 
 const ALL: usize = usize::MAX;
@@ -250,5 +250,5 @@ fn to_char(args: &Args, out: &mut Out) -> Result<()> {
     let pattern = args.compiled([args[1].text(), ""], || DatePattern::strftime(args[1].text()))?;
     let mut moment = Moment::of(args[0]);
     moment.time.get_or_insert(Time::MIDNIGHT);
-    out.build(|text| pattern.format(moment, text))
+    out.build(|text| pattern.format(moment, &mut text.0))
 }

@@ -1,5 +1,7 @@
 use std::rc::Rc;
 
+use rtunnel_dates::DatePattern;
+use rtunnel_dates::moment::{self, DAY_NAMES, DAY_NANOS, MONTH_NAMES, Moment, SECOND_NANOS};
 use rtunnel_sdk::formats::quote;
 use rtunnel_sdk::{DataType, Date, Result, Time, Timestamp, Value, fault, system};
 
@@ -9,8 +11,6 @@ use super::definition::{
 };
 use crate::eval::{Args, Cell, Out};
 use crate::plan::Node;
-use crate::values::date_pattern::DatePattern;
-use crate::values::moment::{self, DAY_NAMES, DAY_NANOS, MONTH_NAMES, Moment, SECOND_NANOS};
 use crate::values::types;
 use crate::values::zone::{self, Zone};
 
@@ -279,7 +279,7 @@ fn format(args: &Args, out: &mut Out) -> Result<()> {
     if args[1].is_null() {
         return Ok(());
     }
-    out.build(|text| pattern(args)?.format(Moment::of(args[0]), text))
+    out.build(|text| pattern(args)?.format(Moment::of(args[0]), &mut text.0))
 }
 
 fn check_to_char(arguments: &[Node]) -> Result<DataType> {
@@ -340,7 +340,7 @@ fn from_unix_time(args: &Args, out: &mut Out) -> Result<()> {
         fault!("{} seconds is outside the years 0 to 9999; are they milliseconds?", args[0].shown())
     })?;
     let zone = args.optional(2).map_or(Ok(Zone::Local), |name| Zone::parse(name.text()))?;
-    out.build(|text| pattern(args)?.format(zone.wall_clock(utc)?.into(), text))
+    out.build(|text| pattern(args)?.format(zone.wall_clock(utc)?.into(), &mut text.0))
 }
 
 fn at_time_zone(args: &Args, out: &mut Out) -> Result<()> {

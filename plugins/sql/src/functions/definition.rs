@@ -1,5 +1,6 @@
 //! What a function says about itself, and how a call is checked against that.
 
+use rtunnel_dates::DatePattern;
 use rtunnel_java_regex::Regex;
 use rtunnel_sdk::formats::quote;
 use rtunnel_sdk::{DataType, Result, fault};
@@ -7,7 +8,6 @@ use rtunnel_sdk::{DataType, Result, fault};
 use super::regexes::parse_flags;
 use crate::eval::{Args, Out};
 use crate::plan::Node;
-use crate::values::date_pattern::DatePattern;
 use crate::values::types;
 use crate::values::zone::Zone;
 

@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use rtunnel_dates::moment::Moment;
 use rtunnel_sdk::{Column, DataType, Result, fault};
 
 use super::cast;
@@ -9,7 +10,6 @@ use crate::Dialect;
 use crate::eval::{Cell, Out, Results};
 use crate::plan::{Node, Planning};
 use crate::syntax::Comparison;
-use crate::values::moment::Moment;
 use crate::values::{decimal, types};
 
 /// How the values of two types compare.

@@ -1,9 +1,8 @@
 //! Time zones. The host holds their rules.
 
+use rtunnel_dates::moment::{out_of_range, parse_offset};
 use rtunnel_sdk::formats::quote;
 use rtunnel_sdk::{Result, Timestamp, TimestampTz, fault, system};
-
-use super::moment::out_of_range;
 
 #[derive(Clone, Copy)]
 pub enum Zone<'a> {
@@ -55,18 +54,4 @@ impl<'a> Zone<'a> {
 pub fn shift(moment: Timestamp, seconds: i32) -> Result<Timestamp> {
     Timestamp::from_seconds(moment.seconds() + i64::from(seconds), moment.nanos())
         .ok_or_else(out_of_range)
-}
-
-/// `+8`, `+08`, `+0800` or `+08:00`, in seconds.
-pub fn parse_offset(text: &str) -> Option<i32> {
-    let digits = text.strip_prefix(['+', '-'])?;
-    let (hours, minutes) = match digits.split_once(':') {
-        Some(parts) => parts,
-        None if digits.len() == 4 => digits.split_at_checked(2)?,
-        None => (digits, "0"),
-    };
-    let (hours, minutes) = (hours.parse::<u8>().ok()?, minutes.parse::<u8>().ok()?);
-    let seconds = i32::from(hours) * 3600 + i32::from(minutes) * 60;
-    let sign = if text.starts_with('-') { -1 } else { 1 };
-    (minutes < 60 && seconds <= 18 * 3600).then_some(sign * seconds)
 }

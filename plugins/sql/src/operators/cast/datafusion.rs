@@ -1,6 +1,8 @@
 //! The casts that DataFusion allows. Times without a zone are in UTC.
 
 use bigdecimal::RoundingMode;
+use rtunnel_dates::DatePattern;
+use rtunnel_dates::moment::{Moment, SECOND_NANOS, parse_offset};
 use rtunnel_sdk::formats::{moment, quote};
 use rtunnel_sdk::{DataType, Result, Timestamp, Value, fault};
 
@@ -9,8 +11,6 @@ use super::{
 };
 use crate::eval::{Args, Out};
 use crate::plan::Node;
-use crate::values::date_pattern::DatePattern;
-use crate::values::moment::{Moment, SECOND_NANOS};
 use crate::values::{decimal, types, zone};
 
 /// Casts the operands that `is_chosen` picks by their position and type.
@@ -81,7 +81,7 @@ fn to_text(args: &Args, out: &mut Out) -> Result<()> {
         _ => return super::to_text(args, out),
     };
     let pattern = args.compiled([pattern, ""], || DatePattern::strftime(pattern))?;
-    out.build(|text| pattern.format(Moment::of(cell), text))
+    out.build(|text| pattern.format(Moment::of(cell), &mut text.0))
 }
 
 fn to_decimal(args: &Args, out: &mut Out) -> Result<()> {
@@ -105,7 +105,7 @@ fn parse_boolean(args: &Args, out: &mut Out) -> Result<()> {
 pub fn parse_timestamp(text: &str) -> Result<Timestamp> {
     let zoned = || {
         let (local, offset) = text.split_at(text.rfind(['+', '-', 'Z'])?);
-        let offset = if offset == "Z" { 0 } else { zone::parse_offset(offset)? };
+        let offset = if offset == "Z" { 0 } else { parse_offset(offset)? };
         zone::shift(moment::parse_timestamp(local)?, -offset).ok()
     };
     let date = || moment::parse_date(text).map(|(date, time)| Timestamp::new(date, time));

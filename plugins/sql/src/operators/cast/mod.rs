@@ -3,6 +3,7 @@
 pub mod datafusion;
 pub mod seatunnel;
 
+use rtunnel_dates::moment::Moment;
 use rtunnel_sdk::formats::{moment, number, quote};
 use rtunnel_sdk::{DataType, Fault, Result, Timestamp, Value, fault};
 
@@ -10,7 +11,6 @@ use crate::Dialect;
 use crate::eval::{Args, Cell, Out};
 use crate::plan::Node;
 use crate::syntax::TypeName;
-use crate::values::moment::Moment;
 use crate::values::types;
 
 type Conversion = fn(&Args, &mut Out) -> Result<()>;

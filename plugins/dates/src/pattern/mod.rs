@@ -1,4 +1,5 @@
-//! Patterns for dates and times, as Java's `DateTimeFormatter` or `strftime` spells them.
+//! Patterns for dates and times, as Java's `DateTimeFormatter`, its `SimpleDateFormat` or
+//! `strftime` spells them.
 
 mod format;
 mod parse;
@@ -8,13 +9,15 @@ use std::iter::Peekable;
 use std::str::Chars;
 
 use rtunnel_sdk::formats::quote;
-use rtunnel_sdk::{Result, fault};
+use rtunnel_sdk::{Result, fault, system};
 
-use super::moment::{DAY_NAMES, MONTH_NAMES};
+use crate::moment::{DAY_NAMES, MONTH_NAMES};
 
 pub struct DatePattern {
     source: String,
     sections: Vec<Section>,
+    /// Set for `SimpleDateFormat`'s lenient reading: the latest year that two digits stand for.
+    lenient_until: Option<u32>,
 }
 
 #[derive(Default)]
@@ -77,7 +80,15 @@ impl Part {
 
 impl DatePattern {
     pub fn java(source: &str) -> Result<Self> {
-        Self::new(source, java_sections(source))
+        Self::new(source, java_sections(source, false))
+    }
+
+    /// As `SimpleDateFormat`, which reads `1` for `01`, and takes what the pattern lacks from
+    /// 1970-01-01 00:00:00. Unlike it, this neither rolls February 30 over into March nor ignores
+    /// the end of a text, and `S` is a fraction of the second.
+    pub fn simple_date_format(source: &str) -> Result<Self> {
+        let lenient_until = Some(system::now().date().parts().0 + 20);
+        Ok(Self { lenient_until, ..Self::new(source, java_sections(source, true))? })
     }
 
     pub fn strftime(source: &str) -> Result<Self> {
@@ -90,16 +101,17 @@ impl DatePattern {
     fn new(source: &str, sections: Result<Vec<Section>>) -> Result<Self> {
         let sections = sections
             .map_err(|fault| fault.context(format_args!("the pattern {}", quote(source))))?;
-        Ok(Self { source: source.into(), sections })
+        Ok(Self { source: source.into(), sections, lenient_until: None })
     }
 }
 
-fn java_sections(source: &str) -> Result<Vec<Section>> {
+fn java_sections(source: &str, simple: bool) -> Result<Vec<Section>> {
     let (mut sections, mut current) = (Vec::new(), Section::default());
     let mut characters = source.chars().peekable();
     while let Some(character) = characters.next() {
         match character {
             '\'' => quoted(&mut characters, &mut current.pieces)?,
+            '[' | ']' if simple => current.pieces.push(Piece::Literal(character)),
             '[' | ']' if current.optional == (character == '[') => {
                 return Err(fault!("square brackets must pair up, and cannot be nested"));
             }
@@ -109,7 +121,11 @@ fn java_sections(source: &str) -> Result<Vec<Section>> {
             }
             letter if letter.is_ascii_alphabetic() => {
                 let count = 1 + std::iter::from_fn(|| characters.next_if_eq(&letter)).count();
-                current.pieces.push(java_piece(letter, count)?);
+                current.pieces.push(match (letter, count) {
+                    ('u', 1..=2) if simple => Piece::Number(Part::Weekday, count),
+                    ('a', _) if simple => java_piece(letter, 1)?,
+                    _ => java_piece(letter, count)?,
+                });
             }
             other => current.pieces.push(Piece::Literal(other)),
         }

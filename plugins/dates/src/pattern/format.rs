@@ -2,13 +2,12 @@ use rtunnel_sdk::formats::quote;
 use rtunnel_sdk::{Result, fault};
 
 use super::{DatePattern, Part, Piece};
-use crate::eval::Text;
-use crate::values::moment::{Moment, day_of_week, day_of_year};
+use crate::moment::{Moment, day_of_week, day_of_year};
 
 impl DatePattern {
-    pub fn format(&self, moment: Moment, out: &mut Text) -> Result<()> {
+    pub fn format(&self, moment: Moment, out: &mut Vec<u8>) -> Result<()> {
         for section in &self.sections {
-            let start = out.0.len();
+            let start = out.len();
             if section.pieces.iter().try_for_each(|piece| piece.write(moment, out)).is_none() {
                 if !section.optional {
                     return Err(fault!(
@@ -16,7 +15,7 @@ impl DatePattern {
                         quote(&self.source)
                     ));
                 }
-                out.0.truncate(start);
+                out.truncate(start);
             }
         }
         Ok(())
@@ -25,9 +24,9 @@ impl DatePattern {
 
 impl Piece {
     /// None if the moment lacks the part.
-    fn write(self, moment: Moment, out: &mut Text) -> Option<()> {
+    fn write(self, moment: Moment, out: &mut Vec<u8>) -> Option<()> {
         match self {
-            Self::Literal(character) => out.push(character),
+            Self::Literal(character) => out.extend(character.encode_utf8(&mut [0; 4]).as_bytes()),
             Self::Number(part, width) => write_padded(part.of(moment)?, width, out),
             Self::Fraction(digits) => {
                 write_padded(moment.time?.parts().3 / 10_u32.pow(9 - digits), digits as usize, out)
@@ -37,20 +36,20 @@ impl Piece {
                 let digits =
                     [0, 3, 6, 9].into_iter().find(|digits| nanos % 10_u32.pow(9 - digits) == 0)?;
                 if digits > 0 {
-                    out.push('.');
+                    out.push(b'.');
                     Self::Fraction(digits).write(moment, out)?;
                 }
             }
             Self::Name { part, whole } => {
-                out.push_str(part.names(whole).nth(part.of(moment)? as usize - 1)?)
+                out.extend(part.names(whole).nth(part.of(moment)? as usize - 1)?.as_bytes())
             }
-            Self::Offset { z_for_zero: true, .. } if moment.offset? == 0 => out.push('Z'),
+            Self::Offset { z_for_zero: true, .. } if moment.offset? == 0 => out.push(b'Z'),
             Self::Offset { colon, always_minutes, .. } => {
                 let minutes = moment.offset?.unsigned_abs() / 60;
-                out.push(if moment.offset? < 0 { '-' } else { '+' });
+                out.push(if moment.offset? < 0 { b'-' } else { b'+' });
                 write_padded(minutes / 60, 2, out);
                 if always_minutes || minutes % 60 != 0 {
-                    out.push_str(if colon { ":" } else { "" });
+                    out.extend(colon.then_some(b':'));
                     write_padded(minutes % 60, 2, out);
                 }
             }
@@ -79,7 +78,7 @@ impl Part {
     }
 }
 
-fn write_padded(number: u32, width: usize, out: &mut Text) {
+fn write_padded(number: u32, width: usize, out: &mut Vec<u8>) {
     let digits = width.max(number.checked_ilog10().unwrap_or(0) as usize + 1) as u32;
-    out.0.extend((0..digits).rev().map(|place| b'0' + (number / 10_u32.pow(place) % 10) as u8));
+    out.extend((0..digits).rev().map(|place| b'0' + (number / 10_u32.pow(place) % 10) as u8));
 }

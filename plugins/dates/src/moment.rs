@@ -2,8 +2,6 @@
 
 use rtunnel_sdk::{Date, Fault, Result, Time, Timestamp, TimestampTz, Value, fault};
 
-use crate::eval::Cell;
-
 pub const SECOND_NANOS: i128 = 1_000_000_000;
 pub const DAY_NANOS: i128 = 86_400 * SECOND_NANOS;
 
@@ -60,8 +58,9 @@ impl From<Moment> for Value<'_> {
 }
 
 impl Moment {
-    pub fn of(cell: Cell) -> Self {
-        match cell.value() {
+    /// A value of any other type has no parts.
+    pub fn of<'a>(value: impl Into<Value<'a>>) -> Self {
+        match value.into() {
             Value::Date(date) => Self { date: Some(date), ..Self::default() },
             Value::Time(time) => Self { time: Some(time), ..Self::default() },
             Value::Timestamp(local) => local.into(),
@@ -129,4 +128,18 @@ pub fn add_months(date: Date, months: i64) -> Result<Date> {
     let number = u32::try_from(month_number(date) + months).map_err(|_| out_of_range())?;
     let on_day = |day: u32| Date::new(number / 12, number % 12 + 1, day);
     (1..=date.parts().2).rev().find_map(on_day).ok_or_else(out_of_range)
+}
+
+/// `+8`, `+08`, `+0800` or `+08:00`, in seconds.
+pub fn parse_offset(text: &str) -> Option<i32> {
+    let digits = text.strip_prefix(['+', '-'])?;
+    let (hours, minutes) = match digits.split_once(':') {
+        Some(parts) => parts,
+        None if digits.len() == 4 => digits.split_at_checked(2)?,
+        None => (digits, "0"),
+    };
+    let (hours, minutes) = (hours.parse::<u8>().ok()?, minutes.parse::<u8>().ok()?);
+    let seconds = i32::from(hours) * 3600 + i32::from(minutes) * 60;
+    let sign = if text.starts_with('-') { -1 } else { 1 };
+    (minutes < 60 && seconds <= 18 * 3600).then_some(sign * seconds)
 }

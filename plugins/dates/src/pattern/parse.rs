@@ -1,8 +1,7 @@
 use rtunnel_sdk::{Date, Time};
 
 use super::{DatePattern, Part, Piece};
-use crate::values::moment::Moment;
-use crate::values::zone::parse_offset;
+use crate::moment::{Moment, parse_offset};
 
 impl DatePattern {
     /// The date and the time that the text holds in full. None if it does not fit the pattern,
@@ -11,9 +10,17 @@ impl DatePattern {
         let mut reading = Reading { rest: text, parts: [None; PARTS], nanos: 0 };
         for section in &self.sections {
             let before = reading;
-            if section.pieces.iter().try_for_each(|piece| reading.read(*piece)).is_none() {
+            let read = section.pieces.iter().enumerate().try_for_each(|(position, piece)| {
+                let next = section.pieces.get(position + 1);
+                let abuts = matches!(next, Some(Piece::Number(..) | Piece::Fraction(_)));
+                reading.read(*piece, self.lenient_until.is_some() && !abuts)
+            });
+            if read.is_none() {
                 reading = section.optional.then_some(before)?;
             }
+        }
+        if let Some(last_year) = self.lenient_until {
+            reading.fill_in(last_year);
         }
         reading.rest.is_empty().then(|| reading.resolve())?
     }
@@ -29,7 +36,8 @@ struct Reading<'a> {
 }
 
 impl Reading<'_> {
-    fn read(&mut self, piece: Piece) -> Option<()> {
+    /// With `any_width`, a number may have fewer digits than the pattern has letters.
+    fn read(&mut self, piece: Piece, any_width: bool) -> Option<()> {
         match piece {
             Piece::Literal(character) => self.rest = self.rest.strip_prefix(character)?,
             Piece::Number(part, width) => {
@@ -38,17 +46,23 @@ impl Reading<'_> {
                     Part::DayOfYear => 3,
                     _ => 2,
                 };
-                self.parts[part as usize] = Some((part, self.digits(width, width.max(most))?));
+                let is_year = matches!(part, Part::Year | Part::YearOfCentury);
+                let least = if any_width && !is_year { 1 } else { width };
+                let number = self.digits(least, width.max(most))?;
+                self.set(part, number);
             }
             Piece::Fraction(digits) => {
-                self.nanos = self.digits(digits as usize, digits as usize)? * 10_u32.pow(9 - digits)
+                let (least, most) = if any_width { (1, 9) } else { (digits, digits) };
+                let before = self.rest.len();
+                self.nanos = self.digits(least as usize, most as usize)?;
+                self.nanos *= 10_u32.pow(9 - (before - self.rest.len()) as u32);
             }
             Piece::ShortFraction => return None,
             Piece::Name { part, whole } => {
                 let mut names = part.names(whole).zip(1..);
                 let (name, number) = names.find(|(name, _)| self.rest.starts_with(name))?;
                 self.rest = &self.rest[name.len()..];
-                self.parts[part as usize] = Some((part, number));
+                self.set(part, number);
             }
             // As in Java, a local date and time is taken as written, whatever its offset.
             Piece::Offset { z_for_zero: true, .. } if self.rest.starts_with('Z') => {
@@ -74,6 +88,27 @@ impl Reading<'_> {
 
     fn get(&self, part: Part) -> Option<u32> {
         self.parts[part as usize].map(|(_, number)| number)
+    }
+
+    fn set(&mut self, part: Part, number: u32) {
+        self.parts[part as usize] = Some((part, number));
+    }
+
+    /// Completes the date and the time as `SimpleDateFormat` does.
+    fn fill_in(&mut self, last_year: u32) {
+        let in_window = |year: u32| last_year - (last_year - year) % 100;
+        let year = self.get(Part::Year).or(self.get(Part::YearOfCentury).map(in_window));
+        self.set(Part::Year, year.unwrap_or(1970));
+        if self.get(Part::DayOfYear).is_none() {
+            self.set(Part::Month, self.get(Part::Month).unwrap_or(1));
+            self.set(Part::Day, self.get(Part::Day).unwrap_or(1));
+        }
+        // `hh` without `a` is a frequent slip for `HH`, and reads alike but for 12.
+        if self.get(Part::HalfOfDay).is_none() {
+            let on_clock = self.parts[Part::ClockHour as usize].take();
+            let hour = on_clock.map(|(_, hour)| hour).filter(|&hour| hour != 12);
+            self.set(Part::Hour, self.get(Part::Hour).or(hour).unwrap_or(0));
+        }
     }
 
     fn resolve(&self) -> Option<Moment> {
