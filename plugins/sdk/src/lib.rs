@@ -19,7 +19,7 @@ pub mod files;
 #[doc(hidden)]
 pub mod glue;
 pub mod http;
-mod packing;
+pub mod packing;
 mod plugin;
 pub mod redis;
 pub mod report;

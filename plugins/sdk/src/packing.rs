@@ -1,4 +1,4 @@
-//! Byte strings as one, for the states and commits that the SDK itself makes.
+//! Byte strings as one, with a version, for splits, states and commits.
 
 use crate::{Fault, Result, fault};
 

@@ -5,4 +5,5 @@ mod scanner;
 mod write;
 
 pub use read::{is_object, read_cell, read_literal, read_row, read_text_cell};
+pub use scanner::{Scanner, Token};
 pub use write::{RowWriter, write_bare_cell, write_cell, write_string, write_value};

@@ -9,7 +9,8 @@ use crate::quote;
 
 const MAX_DEPTH: usize = 128;
 
-pub(super) enum Token<'a> {
+/// The start of a value.
+pub enum Token<'a> {
     Null,
     Boolean(bool),
     /// `whole` if it has neither fraction nor exponent.
@@ -24,14 +25,15 @@ pub(super) enum Token<'a> {
     Object,
 }
 
-pub(super) struct Scanner<'a> {
+/// Walks one JSON value, token by token.
+pub struct Scanner<'a> {
     text: &'a str,
     at: usize,
     depth: usize,
     /// No comma is due, since a bracket or brace was only just opened.
     fresh: bool,
     /// The text is a literal from a job file, and not stored data.
-    pub in_job_file: bool,
+    pub(super) in_job_file: bool,
 }
 
 impl<'a> Scanner<'a> {
