@@ -1,0 +1,176 @@
+//! Rows as commands, in row order. Neighbours share a command where that means the same, which
+//! halves the server's work.
+
+use std::ops::Range;
+
+use rtunnel_sdk::formats::quote;
+use rtunnel_sdk::redis::{Pipeline, Strings};
+use rtunnel_sdk::{Result, Row, fault};
+
+use crate::{Action, Arguments, End, Expiry, Mapping};
+
+pub const PIPELINE_BYTES: usize = 1 << 20;
+/// A script can pass only a few thousand arguments to a command.
+const SCRIPT_ARGUMENTS: usize = 1000;
+
+/// How the commands will reach the server.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Delivery {
+    /// In a pipeline, with a key to each command. Collections get their expiry afterwards.
+    Pipeline,
+    /// The same, but strings may be set many at a time.
+    PipelineWithMset,
+    /// Through a script. It stops at the first error, so an expiry can follow its write at once.
+    Script,
+}
+
+/// A command that more rows may join.
+struct Open {
+    name: &'static str,
+    arguments: usize,
+    /// To be set behind it.
+    expiry: Expiry,
+}
+
+/// A pipeline being put together.
+pub struct Commands {
+    pub pipeline: Pipeline,
+    /// For each command, the rows that it stands for, counted through the whole pipeline.
+    pub spans: Vec<Range<usize>>,
+    /// The keys that `replaces_keys` applies to.
+    pub replaced: Strings,
+    delivery: Delivery,
+    max_value_bytes: usize,
+    rows: usize,
+    open: Option<Open>,
+    open_key: Vec<u8>,
+    key: Vec<u8>,
+}
+
+impl Commands {
+    pub fn new(delivery: Delivery, max_value_bytes: usize) -> Self {
+        Self {
+            pipeline: Pipeline::default(),
+            spans: Vec::new(),
+            replaced: Strings::default(),
+            delivery,
+            max_value_bytes,
+            rows: 0,
+            open: None,
+            open_key: Vec::new(),
+            key: Vec::new(),
+        }
+    }
+
+    /// Call [`close`](Self::close) before the mapping changes, and at the end.
+    #[inline]
+    pub fn add(&mut self, mapping: &impl Mapping, row: Row) -> Result<()> {
+        let (settings, removes) = (mapping.settings(), mapping.removes(row));
+        let expiry = if removes { Expiry::Never } else { settings.expiry };
+        let may_mset = self.delivery == Delivery::PipelineWithMset && expiry == Expiry::Never;
+        let (name, joinable) = command(settings.action, removes, may_mset)?;
+        let is_mset = joinable && settings.action == Action::Set;
+        self.key.clear();
+        mapping.write_key(row, &mut self.key);
+
+        let joins = self.open.as_ref().is_some_and(|open| {
+            joinable
+                && open.name == name
+                && (is_mset || self.open_key == self.key)
+                && (self.delivery != Delivery::Script || open.arguments < SCRIPT_ARGUMENTS)
+        });
+        if !joins {
+            self.start(name, settings.action, expiry);
+            if settings.replaces_keys && settings.action.is_on_collection() {
+                self.replaced.push(&self.key);
+            }
+        }
+        if is_mset || !joins {
+            self.pipeline.arg(&self.key);
+        }
+        if let (Action::Push(end), true) = (settings.action, removes) {
+            self.pipeline.arg(if end == End::Left { "1" } else { "-1" });
+        }
+        self.add_arguments(mapping, row)?;
+        if let (Action::Set, Expiry::After(seconds)) = (settings.action, expiry) {
+            self.pipeline.arg("EX").arg(itoa::Buffer::new().format(seconds));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn start(&mut self, name: &'static str, action: Action, expiry: Expiry) {
+        self.close();
+        let follows = match (action, expiry) {
+            (_, Expiry::Never) | (Action::Publish, _) | (Action::Set, Expiry::After(_)) => false,
+            // SET's own EXAT would shut out servers before 6.2.
+            (Action::Set, Expiry::At(_)) => true,
+            _ => self.delivery == Delivery::Script,
+        };
+        if follows || action != Action::Set {
+            self.key.clone_into(&mut self.open_key);
+        }
+        let expiry = if follows { expiry } else { Expiry::Never };
+        self.open = Some(Open { name, arguments: 0, expiry });
+        self.pipeline.command(name);
+        self.spans.push(self.rows..self.rows);
+    }
+
+    #[inline]
+    fn add_arguments(&mut self, mapping: &impl Mapping, row: Row) -> Result<()> {
+        let size_before = self.pipeline.byte_size();
+        let mut arguments = Arguments { pipeline: &mut self.pipeline, count: 0 };
+        mapping.write_arguments(row, &mut arguments)?;
+        self.rows += 1;
+        if let (Some(open), Some(span)) = (&mut self.open, self.spans.last_mut()) {
+            open.arguments += arguments.count;
+            span.end = self.rows;
+        }
+        let (size, limit) = (self.pipeline.byte_size() - size_before, self.max_value_bytes);
+        if size > limit {
+            return Err(fault!(
+                "a row of {size} bytes for the key {} is more than the limit of {limit}; raise `max_value_bytes` to write it",
+                quote(&self.key)
+            ));
+        }
+        Ok(())
+    }
+
+    /// Ends the last command.
+    #[inline]
+    pub fn close(&mut self) {
+        if let Some(open) = self.open.take().filter(|open| open.expiry != Expiry::Never) {
+            open.expiry.add_command(&self.open_key, &mut self.pipeline);
+            self.spans.extend(self.spans.last().cloned());
+        }
+    }
+
+    /// Starts another pipeline in the same buffers.
+    pub fn restart(&mut self, delivery: Delivery) {
+        self.pipeline.clear();
+        self.spans.clear();
+        self.replaced.clear();
+        (self.delivery, self.rows, self.open) = (delivery, 0, None);
+    }
+}
+
+/// The command's name, and whether it takes several rows.
+#[inline]
+fn command(action: Action, removes: bool, may_mset: bool) -> Result<(&'static str, bool)> {
+    Ok(match (action, removes) {
+        (Action::Set, false) if may_mset => ("MSET", true),
+        (Action::Set, false) => ("SET", false),
+        (Action::Set, true) => ("DEL", false),
+        (Action::Push(End::Left), false) => ("LPUSH", true),
+        (Action::Push(End::Right), false) => ("RPUSH", true),
+        (Action::Push(_), true) => ("LREM", false),
+        (Action::Add, false) => ("SADD", true),
+        (Action::Add, true) => ("SREM", true),
+        (Action::AddScored, false) => ("ZADD", true),
+        (Action::AddScored, true) => ("ZREM", true),
+        (Action::SetFields, false) => ("HSET", true),
+        (Action::SetFields, true) => ("HDEL", true),
+        (Action::Publish, false) => ("PUBLISH", false),
+        (Action::Publish, true) => return Err(fault!("a published message cannot be removed")),
+    })
+}

@@ -1,0 +1,128 @@
+//! Exactly-once writing. A writer sends nothing: its commands become its commit, which the host
+//! stores with the checkpoint and then applies behind a marker.
+
+use rtunnel_sdk::redis::{Connection, Pipeline};
+use rtunnel_sdk::{Batch, Result, fault, report};
+
+use crate::Mapping;
+use crate::commands::{Commands, Delivery, PIPELINE_BYTES};
+use crate::mapping::take_good_rows;
+
+/// A commit is this byte, and then pipelines, each behind its length in 32 little-endian bits.
+const FORMAT_VERSION: u8 = 1;
+/// The server does nothing else while a script runs.
+const PIPELINE_COMMANDS: usize = 5000;
+
+/// Takes a [`Writer`](crate::Writer)'s place in a sink planned as `exactly_once`.
+pub struct Journal {
+    connection: Connection,
+    commands: Commands,
+    commit: Vec<u8>,
+    /// For each table, the rows since the last commit.
+    rows: Vec<usize>,
+}
+
+impl Journal {
+    pub fn open() -> Result<Self> {
+        let connection = Connection::open()?;
+        let commands = Commands::new(Delivery::Script, connection.facts().max_value_bytes);
+        Ok(Self { connection, commands, commit: Vec::new(), rows: Vec::new() })
+    }
+
+    pub fn write(&mut self, batch: &Batch, mapping: &impl Mapping) -> Result<()> {
+        self.rows.resize(self.rows.len().max(batch.table + 1), 0);
+        take_good_rows(batch, mapping, |rows| {
+            self.rows[batch.table] += rows.len();
+            for index in rows {
+                self.commands.add(mapping, batch.row(index))?;
+                let pipeline = &self.commands.pipeline;
+                if pipeline.byte_size() >= PIPELINE_BYTES || pipeline.len() >= PIPELINE_COMMANDS {
+                    self.end_pipeline()?;
+                }
+            }
+            Ok(())
+        })?;
+        self.commands.close();
+        Ok(())
+    }
+
+    /// Counts the rows since the last barrier as accepted, and gives their commit if there are any.
+    pub fn prepare_commit(&mut self) -> Result<Option<Vec<u8>>> {
+        self.end_pipeline()?;
+        self.rows.drain(..).enumerate().for_each(|(table, rows)| report::accepted(table, rows));
+        // The next is likely as large, and growing it step by step would copy it twice over.
+        let next = Vec::with_capacity(self.commit.len());
+        Ok(Some(std::mem::replace(&mut self.commit, next)).filter(|commit| !commit.is_empty()))
+    }
+
+    fn end_pipeline(&mut self) -> Result<()> {
+        self.commands.close();
+        if !self.commands.replaced.is_empty() {
+            self.connection.clear_once(&self.commands.replaced)?;
+        }
+        if !self.commands.pipeline.is_empty() {
+            append(&mut self.commit, &self.commands.pipeline);
+        }
+        self.commands.restart(Delivery::Script);
+        Ok(())
+    }
+}
+
+/// Applies what [`Journal::prepare_commit`] gave, in order.
+pub fn apply_commits(connection: &Connection, commits: &[Vec<u8>]) -> Result<()> {
+    for commit in commits {
+        for pipeline in pipelines(commit)? {
+            connection.apply_once(&Pipeline::from_bytes(pipeline)?)?;
+        }
+    }
+    Ok(())
+}
+
+fn append(commit: &mut Vec<u8>, pipeline: &Pipeline) {
+    if commit.is_empty() {
+        commit.push(FORMAT_VERSION);
+    }
+    let bytes = pipeline.to_bytes();
+    commit.extend((bytes.len() as u32).to_le_bytes());
+    commit.extend_from_slice(&bytes);
+}
+
+fn pipelines(commit: &[u8]) -> Result<Vec<&[u8]>> {
+    let damaged = || fault!("a saved commit is damaged, or from another version of this plugin");
+    let (mut rest, mut found) =
+        (commit.strip_prefix(&[FORMAT_VERSION]).ok_or_else(damaged)?, Vec::new());
+    while !rest.is_empty() {
+        let (length, after) = rest.split_first_chunk().ok_or_else(damaged)?;
+        rest = after;
+        found.push(rest.split_off(..u32::from_le_bytes(*length) as usize).ok_or_else(damaged)?);
+    }
+    Ok(found)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_commit_keeps_its_pipelines_and_notices_damage(
+            keys in prop::collection::vec(any::<Vec<u8>>(), 1..5),
+        ) {
+            let (mut commit, mut expected) = (Vec::new(), Vec::new());
+            for key in keys {
+                let mut pipeline = Pipeline::default();
+                append(&mut commit, pipeline.command("DEL").arg(key));
+                expected.push(pipeline.to_bytes());
+            }
+            prop_assert_eq!(pipelines(&commit).unwrap(), expected);
+            prop_assert!(pipelines(&commit[..commit.len() - 1]).is_err());
+            commit[0] += 1;
+            prop_assert!(pipelines(&commit).is_err());
+        }
+    }
+}

@@ -1,0 +1,266 @@
+//! Sends rows in pipelines, several at a time, and counts each row only once its reply is in.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::rc::Rc;
+
+use rtunnel_sdk::formats::quote;
+use rtunnel_sdk::redis::{Connection, Pipeline, Replies, Reply};
+use rtunnel_sdk::{Batch, Result, Row, fault, report};
+
+use crate::commands::{Commands, Delivery, PIPELINE_BYTES};
+use crate::mapping::take_good_rows;
+use crate::{Action, Expiry, Mapping};
+
+const PIPELINE_ROWS: usize = 1000;
+/// Enough to hide a round trip of a few milliseconds.
+const ROWS_IN_FLIGHT: usize = 4000;
+const BYTES_IN_FLIGHT: usize = 4 << 20;
+const PIPELINES_IN_FLIGHT: usize = 32;
+
+/// What becomes of a row whose key is of another type. Any other refusal would meet every row,
+/// and fails the job.
+#[derive(Debug, Clone, Copy)]
+pub enum Refusals {
+    /// It is a bad row. The text says what to change.
+    BadRow(&'static str),
+    /// It fails the job too. Rows behind it may have been written.
+    Fault(&'static str),
+}
+
+/// Some rows of a batch, kept until they are acknowledged.
+struct Slice<M> {
+    batch: Rc<Batch>,
+    mapping: Rc<M>,
+    rows: Range<usize>,
+}
+
+/// The rows of one pipeline.
+struct Load<M> {
+    slices: Vec<Slice<M>>,
+    rows: usize,
+    /// Estimated from the batches' sizes.
+    bytes: usize,
+    /// Once sent: each command's rows.
+    spans: Vec<Range<usize>>,
+    used_mset: bool,
+    /// Its commands only set the expiry of keys that an earlier load has written.
+    expires: bool,
+}
+
+impl<M> Default for Load<M> {
+    fn default() -> Self {
+        let (slices, spans) = (Vec::new(), Vec::new());
+        Self { slices, rows: 0, bytes: 0, spans, used_mset: false, expires: false }
+    }
+}
+
+impl<M> Load<M> {
+    fn row(&self, mut nth: usize) -> (Row<'_>, &M) {
+        for slice in &self.slices {
+            match nth.checked_sub(slice.rows.len()) {
+                Some(rest) => nth = rest,
+                None => return (slice.batch.row(slice.rows.start + nth), &slice.mapping),
+            }
+        }
+        panic!("a command stands for a row that its pipeline does not have")
+    }
+}
+
+/// Writes to the block's own connection. Rows keep their order on every key.
+pub struct Writer<M> {
+    connection: Connection,
+    refusals: Refusals,
+    buffered: Load<M>,
+    in_flight: VecDeque<Load<M>>,
+    commands: Commands,
+    may_mset: bool,
+}
+
+impl<M: Mapping> Writer<M> {
+    pub fn open(refusals: Refusals) -> Result<Self> {
+        let connection = Connection::open()?;
+        Ok(Self {
+            may_mset: !connection.facts().cluster,
+            commands: Commands::new(Delivery::Pipeline, connection.facts().max_value_bytes),
+            connection,
+            refusals,
+            buffered: Load::default(),
+            in_flight: VecDeque::new(),
+        })
+    }
+
+    /// Each row is counted as accepted or rejected by the time that the next flush returns.
+    pub fn write(&mut self, batch: Batch, mapping: Rc<M>) -> Result<()> {
+        let (batch, settings) = (Rc::new(batch), mapping.settings());
+        // If MSET is refused, everything after it is sent again, which only strings can bear.
+        if self.may_mset && settings.action != Action::Set {
+            self.flush()?;
+            self.may_mset = false;
+        }
+        let row_bytes = batch.byte_size() / batch.len().max(1) + 1;
+        let most = settings.pipeline_rows.unwrap_or(PIPELINE_ROWS);
+        take_good_rows(&batch, &*mapping, |mut left| {
+            while !left.is_empty() {
+                let buffered = &mut self.buffered;
+                let room = most
+                    .saturating_sub(buffered.rows)
+                    .min(PIPELINE_BYTES.saturating_sub(buffered.bytes) / row_bytes);
+                let count = room.clamp(1, left.len());
+                let rows = left.start..left.start + count;
+                buffered.slices.push(Slice {
+                    batch: batch.clone(),
+                    mapping: mapping.clone(),
+                    rows,
+                });
+                buffered.rows += count;
+                buffered.bytes += count * row_bytes;
+                left.start += count;
+                if count >= room {
+                    self.send_buffered()?;
+                }
+            }
+            Ok(())
+        })?;
+        if settings.pipeline_rows.is_none() { self.send_buffered() } else { Ok(()) }
+    }
+
+    /// Sends what is buffered, and waits for every reply.
+    pub fn flush(&mut self) -> Result<()> {
+        self.send_buffered()?;
+        while !self.in_flight.is_empty() {
+            self.take_replies()?;
+        }
+        Ok(())
+    }
+
+    /// What has been written by a failing job still gets its expiry.
+    pub fn abort(&mut self) -> Result<()> {
+        while let Some(load) = self.in_flight.pop_front() {
+            let replies = self.connection.wait()?;
+            self.send_expiries(&load, &replies)?;
+        }
+        Ok(())
+    }
+
+    fn send_buffered(&mut self) -> Result<()> {
+        if self.buffered.rows == 0 {
+            return Ok(());
+        }
+        while self.in_flight.len() >= PIPELINES_IN_FLIGHT
+            || self.in_flight.iter().map(|load| load.rows).sum::<usize>() >= ROWS_IN_FLIGHT
+            || self.in_flight.iter().map(|load| load.bytes).sum::<usize>() >= BYTES_IN_FLIGHT
+        {
+            self.take_replies()?;
+        }
+        let load = std::mem::take(&mut self.buffered);
+        self.send(load)
+    }
+
+    fn send(&mut self, mut load: Load<M>) -> Result<()> {
+        let commands = &mut self.commands;
+        load.used_mset = self.may_mset && load.rows > 1;
+        commands.restart(match load.used_mset {
+            true => Delivery::PipelineWithMset,
+            false => Delivery::Pipeline,
+        });
+        for Slice { batch, mapping, rows } in &load.slices {
+            rows.clone().try_for_each(|index| commands.add(&**mapping, batch.row(index)))?;
+            commands.close();
+        }
+        if !commands.replaced.is_empty() {
+            self.connection.clear_once(&commands.replaced)?;
+        }
+        self.connection.submit(&commands.pipeline)?;
+        (load.spans, load.bytes) = (commands.spans.clone(), commands.pipeline.byte_size());
+        self.in_flight.push_back(load);
+        Ok(())
+    }
+
+    fn take_replies(&mut self) -> Result<()> {
+        let Some(load) = self.in_flight.pop_front() else { return Ok(()) };
+        let replies = self.connection.wait()?;
+        let errors =
+            load.spans.iter().zip(replies.iter()).filter_map(|(span, reply)| match reply {
+                Reply::Error(error) => Some((span.clone(), String::from_utf8_lossy(error))),
+                _ => None,
+            });
+        let errors: Vec<_> = errors.collect();
+        if load.used_mset && !errors.is_empty() {
+            return self.send_again_singly(load);
+        }
+        self.send_expiries(&load, &replies)?;
+
+        let mut rejected = vec![false; if errors.is_empty() { 0 } else { load.rows }];
+        for (span, error) in errors {
+            let reason = self.judge_refusal(&load, span.end - 1, &error)?;
+            for nth in span {
+                rejected[nth] = true;
+                report::reject(load.row(nth).0, &reason)?;
+            }
+        }
+        let mut rejected = rejected.into_iter();
+        for slice in load.slices.iter().filter(|_| !load.expires) {
+            let bad = rejected.by_ref().take(slice.rows.len()).filter(|&was| was).count();
+            report::accepted(slice.batch.table, slice.rows.len() - bad);
+        }
+        Ok(())
+    }
+
+    /// Gives the reason for a bad row, or else the fault.
+    fn judge_refusal(&self, load: &Load<M>, nth: usize, error: &str) -> Result<String> {
+        let ((row, mapping), mut key) = (load.row(nth), Vec::new());
+        mapping.write_key(row, &mut key);
+        let what = match mapping.settings().action {
+            Action::Publish => "publish to the channel",
+            _ if load.expires => "set the expiry of the key",
+            _ => "write the key",
+        };
+        let server = crate::server(self.connection.facts());
+        let refusal = format!("{server} refused to {what} {}: {error}", quote(key));
+        match self.refusals {
+            _ if !error.starts_with("WRONGTYPE") => Err(fault!("{refusal}")),
+            Refusals::Fault(advice) => Err(fault!("{refusal}; {advice}")),
+            Refusals::BadRow(advice) => Ok(format!("{refusal}; {advice}")),
+        }
+    }
+
+    /// A collection gets its expiry only once its write is acknowledged. Sent along, EXPIRE would
+    /// also doom somebody else's key that had refused the write.
+    fn send_expiries(&mut self, written: &Load<M>, replies: &Replies) -> Result<()> {
+        let expiring = |mapping: &M| {
+            let settings = mapping.settings();
+            settings.expiry != Expiry::Never && settings.action.is_on_collection()
+        };
+        if written.expires || !written.slices.iter().any(|slice| expiring(&slice.mapping)) {
+            return Ok(());
+        }
+        let slices = written.slices.iter().map(|Slice { batch, mapping, rows }| Slice {
+            batch: batch.clone(),
+            mapping: mapping.clone(),
+            rows: rows.clone(),
+        });
+        let mut load = Load { slices: slices.collect(), expires: true, ..Load::default() };
+        let (mut pipeline, mut key) = (Pipeline::default(), Vec::new());
+        for (span, reply) in written.spans.iter().zip(replies.iter()) {
+            let (row, mapping) = written.row(span.start);
+            if expiring(mapping) && !mapping.removes(row) && !matches!(reply, Reply::Error(_)) {
+                key.clear();
+                mapping.write_key(row, &mut key);
+                mapping.settings().expiry.add_command(&key, &mut pipeline);
+                load.spans.push(span.clone());
+            }
+        }
+        self.in_flight.push_back(load);
+        self.connection.submit(&pipeline)
+    }
+
+    /// A user or proxy may lack MSET, and its refusal does not say which key was at fault. The rows
+    /// behind it go again too, so that the last value of each key still wins.
+    fn send_again_singly(&mut self, refused: Load<M>) -> Result<()> {
+        self.may_mset = false;
+        let later = std::mem::take(&mut self.in_flight);
+        later.iter().try_for_each(|_| self.connection.wait().map(drop))?;
+        [refused].into_iter().chain(later).try_for_each(|load| self.send(load))
+    }
+}
