@@ -3,7 +3,8 @@
 //! - [`options`] describes a table's options, and [`table`] turns them into a plan for its rows.
 //! - Each cell comes from a [`generator`], which [`random`] or [`literal`] builds. Dates and times
 //!   are drawn by the [`calendar`], and all chance comes from [`rng`].
-//! - [`splits`] shares the rows out, and each [`reader`] makes its own.
+//! - [`splits`] shares the rows out, and each [`reader`] makes its own. Counters and literal rows
+//!   depend only on a row's number, so a range of numbers is all that a checkpoint needs.
 
 mod calendar;
 mod generator;
@@ -81,7 +82,9 @@ impl Plugin for FakeSource {
 impl Source for FakeSource {
     fn plan(&self) -> Result<Plan> {
         self.warnings.iter().cloned().try_for_each(report::warn)?;
-        Ok(Plan::new(self.tables.iter().map(|table| table.table.clone()).collect()))
+        let mut plan = Plan::new(self.tables.iter().map(|table| table.table.clone()).collect());
+        plan.resumable = true;
+        Ok(plan)
     }
 
     fn into_enumerator(self, state: Option<Vec<u8>>) -> Result<Box<dyn Enumerator>> {

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use rtunnel_sdk::{Assignment, Batch, Mode, Reader, Reading, Result, fault, system};
+use rtunnel_sdk::{Assignment, Batch, Mode, Reader, Reading, Result, system};
 
 use crate::generator::Dice;
 use crate::splits::{self, Split};
@@ -51,9 +51,7 @@ impl Reader for FakeReader {
             Assignment::Split(bytes) => {
                 let split: Split = splits::decode(&bytes)?;
                 if self.outputs.get(split.table).is_none_or(|output| output.table.share.rows == 0) {
-                    return Err(fault!(
-                        "the saved position is for other tables; run the job afresh"
-                    ));
+                    return Err(splits::other_tables());
                 }
                 self.splits.push_back(split);
             }

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use rtunnel_sdk::{Assignment, Enumerator, Result, fault};
+use rtunnel_sdk::{Assignment, Enumerator, Fault, Result, fault};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -23,8 +23,12 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     })
 }
 
+pub fn other_tables() -> Fault {
+    fault!("the saved position is for other tables, rows or splits; run the job afresh")
+}
+
 /// What one lane holds of one table.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Share {
     pub rows: u64,
     /// At least 1.
@@ -47,13 +51,14 @@ pub struct Split {
 
 #[derive(Serialize, Deserialize)]
 struct Progress {
+    /// For each table. They give the turns their meaning.
+    shares: Vec<Share>,
     /// For each lane, the turns taken. The tables take turns at giving a split.
     turns: Vec<u64>,
     returned: Vec<Split>,
 }
 
 pub struct FakeEnumerator {
-    shares: Vec<Share>,
     /// The turns in a lane, by when the table with the most splits has given them all.
     turns: u64,
     readers: usize,
@@ -62,24 +67,26 @@ pub struct FakeEnumerator {
 
 impl FakeEnumerator {
     pub fn new(shares: Vec<Share>, readers: usize, state: Option<Vec<u8>>) -> Result<Self> {
-        let progress = match state {
-            Some(state) => decode(&state)?,
-            None => Progress { turns: vec![0; readers], returned: Vec::new() },
-        };
         let rounds = shares.iter().map(|share| share.splits()).max().unwrap_or(0);
-        Ok(Self { turns: rounds * shares.len() as u64, shares, readers, progress })
+        let turns = rounds * shares.len() as u64;
+        let progress = match state.map(|state| decode::<Progress>(&state)).transpose()? {
+            Some(saved) if saved.shares == shares => saved,
+            Some(_) => return Err(other_tables()),
+            None => Progress { shares, turns: vec![0; readers], returned: Vec::new() },
+        };
+        Ok(Self { turns, readers, progress })
     }
 
     fn next_in_lane(&mut self, lane: usize) -> Option<Split> {
-        let Progress { turns, returned } = &mut self.progress;
+        let Progress { shares, turns, returned } = &mut self.progress;
         if let Some(position) = returned.iter().position(|split| split.lane == lane) {
             return Some(returned.remove(position));
         }
-        let tables = self.shares.len() as u64;
+        let tables = shares.len() as u64;
         while turns[lane] < self.turns {
             let (round, table) = (turns[lane] / tables, (turns[lane] % tables) as usize);
             turns[lane] += 1;
-            let share = self.shares[table];
+            let share = shares[table];
             if round < share.splits() {
                 let (first, given) = (lane as u64 * share.rows, round * share.split_rows);
                 let end = share.rows.min(given + share.split_rows);

@@ -1,10 +1,9 @@
+mod resuming;
+
 use std::collections::BTreeSet;
 
 use rtunnel_sdk::testing::{self, Outcome};
-use rtunnel_sdk::{
-    Assignment, Batch, Context, Enumerator, Fault, Plugin, Reader, Reading, RowKind, Source, Value,
-    system,
-};
+use rtunnel_sdk::{Batch, Context, Fault, Plugin, Reading, RowKind, Source, Value, system};
 use serde_json::{Value as Json, json};
 
 use crate::{FakeSource, options};
@@ -201,53 +200,14 @@ fn counting(parallelism: usize, mut options: Json) -> Result<FakeSource, Fault> 
     options["auto.increment.enabled"] = true.into();
     options["schema"] =
         json!({"fields": {"id": "int"}, "primaryKey": {"name": "key", "columnNames": ["id"]}});
+    source(parallelism, options)
+}
+
+fn source(parallelism: usize, options: Json) -> Result<FakeSource, Fault> {
     let mut context = Context::default();
     context.parallelism = parallelism;
     context.options = serde_json::value::to_raw_value(&complete(options)).unwrap();
     FakeSource::new(&context)
-}
-
-/// The keys in the reader's next batches, up to `limit` of them.
-fn keys(
-    reader: &mut dyn Reader,
-    enumerator: &mut dyn Enumerator,
-    subtask: usize,
-    limit: usize,
-) -> Vec<i64> {
-    let mut keys = Vec::new();
-    while keys.len() < limit {
-        match reader.read().unwrap() {
-            Reading::Rows(batch) => keys.extend(batch.rows().flat_map(|row| row.value(0).as_i64())),
-            Reading::NeedsSplit => reader.assign(enumerator.next_split(subtask).unwrap()).unwrap(),
-            Reading::Idle(pause) => std::thread::sleep(pause),
-            Reading::Done => break,
-        }
-    }
-    keys
-}
-
-#[test]
-fn keys_stay_unique_when_resumed_with_another_parallelism() {
-    let source = |readers| counting(readers, json!({"row.num": 3000, "split.num": 2})).unwrap();
-    for readers_after in [1, 2, 5] {
-        let mut enumerator = source(3).into_enumerator(None).unwrap();
-        let (mut seen, mut unfinished) = (Vec::new(), Vec::new());
-        for subtask in 0..3 {
-            let mut reader = source(3).into_reader().unwrap();
-            seen.extend(keys(&mut *reader, &mut *enumerator, subtask, 1000));
-            assert_eq!(seen[subtask * 1000], subtask as i64 * 3000 + 1);
-            unfinished.extend(reader.snapshot(1).unwrap());
-        }
-        let state = enumerator.snapshot(1).unwrap();
-        let mut enumerator = source(readers_after).into_enumerator(Some(state)).unwrap();
-        enumerator.take_back(unfinished).unwrap();
-        for subtask in 0..readers_after {
-            let mut reader = source(readers_after).into_reader().unwrap();
-            seen.extend(keys(&mut *reader, &mut *enumerator, subtask, usize::MAX));
-        }
-        seen.sort_unstable();
-        assert_eq!(seen, Vec::from_iter(1..=9000));
-    }
 }
 
 #[test]
@@ -262,17 +222,8 @@ fn a_later_split_waits_without_blocking() {
     let source = || counting(1, json!({"split.num": 2, "split.read-interval": 3_600_000})).unwrap();
     let mut enumerator = source().into_enumerator(None).unwrap();
     let mut reader = source().into_reader().unwrap();
-    assert_eq!(keys(&mut *reader, &mut *enumerator, 0, 1), [1, 2, 3]);
+    reader.assign(enumerator.next_split(0).unwrap()).unwrap();
+    assert!(matches!(reader.read().unwrap(), Reading::Rows(batch) if batch.len() == 3));
     reader.assign(enumerator.next_split(0).unwrap()).unwrap();
     assert!(matches!(reader.read().unwrap(), Reading::Idle(pause) if pause.as_secs() > 60));
-}
-
-#[test]
-fn a_split_of_another_version_is_refused() {
-    let source = || counting(1, json!({})).unwrap();
-    let assignment = source().into_enumerator(None).unwrap().next_split(0).unwrap();
-    let Assignment::Split(mut split) = assignment else { panic!("no split") };
-    split[0] += 1;
-    let fault = source().into_reader().unwrap().assign(Assignment::Split(split)).unwrap_err();
-    assert!(fault.message.contains("another version"));
 }
