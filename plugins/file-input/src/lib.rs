@@ -1,0 +1,37 @@
+//! What every source of text files needs: finding them, reading their records, and resuming.
+//!
+//! A source says where its files are with [`Search`], how they are written with a [`Layout`],
+//! and what row a [`Record`] makes with a [`RowMaker`]:
+//!
+//! ```text
+//! fn into_enumerator(self, state: Option<Vec<u8>>) -> Result<Box<dyn Enumerator>> {
+//!     file_input::enumerator(state, || Search::default().find(0, &self.path))
+//! }
+//! fn into_reader(self) -> Result<Box<dyn Reader>> {
+//!     Ok(file_input::reader(self))
+//! }
+//! ```
+//!
+//! Such a source may plan `resumable`. To look into a file beforehand, use [`Records::open`].
+//!
+//! - `search` walks folders, and `pattern` matches wildcards.
+//! - `text` turns a file's bytes into UTF-8 of the right `charset`; `syntax` cuts that into
+//!   fields, and `records` streams them.
+//! - `split` is a file and a place in it, and `reader` makes batches of splits.
+
+mod charset;
+mod layout;
+mod pattern;
+mod reader;
+mod records;
+mod search;
+mod split;
+mod syntax;
+mod text;
+
+pub use charset::Charset;
+pub use layout::{Compression, Layout, OptionNames, Syntax};
+pub use reader::{RowMaker, reader};
+pub use records::{MAX_RECORD_BYTES, Position, Record, Records};
+pub use search::Search;
+pub use split::{InputFile, enumerator};

@@ -1,0 +1,212 @@
+//! The source's reader: batches from files, with an exact position behind each.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rtunnel_sdk::formats::{Losses, number};
+use rtunnel_sdk::report::{self, Tally};
+use rtunnel_sdk::{Assignment, Batch, Field, Reader, Reading, Result, RowKind, fault};
+
+use crate::split::Split;
+use crate::{InputFile, Layout, Position, Record, Records};
+
+/// Makes rows of records. Faults get the file's name from the reader.
+pub trait RowMaker: 'static {
+    /// A batch has at most this many rows, and about as many kilobytes.
+    const BATCH_ROWS: usize = 1000;
+
+    /// A fault means that a saved split names a table that the job does not have.
+    fn layout(&self, table: usize) -> Result<&Layout>;
+
+    /// Comes ahead of a file's records, also in a resumed job. A fault fails the job.
+    fn begin_file(&mut self, file: &InputFile, header: Option<&Record>) -> Result<()>;
+
+    /// Sees a file's first record after the header, to fail the job if the options cannot be right.
+    fn check_first(&mut self, _record: &Record) -> Result<()> {
+        Ok(())
+    }
+
+    /// The columns of the record's row. Another `Arc` than the last starts another batch.
+    fn fields(&mut self, record: &Record) -> &Arc<[Field]>;
+
+    /// Gives the batch's columns a cell each, or none for null; the reader closes the row.
+    /// False makes no row, and a fault makes it a bad row. Losses become counted warnings.
+    fn fill(&mut self, record: &Record, batch: &mut Batch, losses: &mut Losses) -> Result<bool>;
+}
+
+/// Reads the splits of [`enumerator`](crate::enumerator). Rows have `path:line` as their origin.
+pub fn reader(maker: impl RowMaker) -> Box<dyn Reader> {
+    Box::new(FilesReader { maker, waiting: VecDeque::new(), current: None, exhausted: false })
+}
+
+struct FilesReader<M> {
+    maker: M,
+    waiting: VecDeque<Split>,
+    current: Option<OpenFile>,
+    exhausted: bool,
+}
+
+impl<M: RowMaker> Reader for FilesReader<M> {
+    fn assign(&mut self, assignment: Assignment) -> Result<()> {
+        match assignment {
+            Assignment::Split(split) => self.waiting.push_back(Split::decode(&split)?),
+            Assignment::Later => {}
+            Assignment::Exhausted => self.exhausted = true,
+        }
+        Ok(())
+    }
+
+    fn read(&mut self) -> Result<Reading> {
+        if self.current.is_none()
+            && let Some(split) = self.waiting.pop_front()
+        {
+            let opened = OpenFile::new(&split, &mut self.maker);
+            self.current = Some(opened.map_err(|fault| fault.context(&split.file.path))?);
+        }
+        let Some(open) = &mut self.current else {
+            return Ok(if self.exhausted { Reading::Done } else { Reading::NeedsSplit });
+        };
+        let ended = open.read(&mut self.maker).map_err(|fault| fault.context(&open.file.path))?;
+        let rows = open.batch.as_mut().filter(|batch| !batch.is_empty()).map(Batch::drain);
+        if ended {
+            self.current = None;
+        }
+        Ok(rows.map_or(Reading::Idle(Duration::ZERO), Reading::Rows))
+    }
+
+    fn snapshot(&mut self, _checkpoint: u64) -> Result<Vec<Vec<u8>>> {
+        let current = self.current.as_ref().map(|open| {
+            Split::new(open.file.clone(), Some(open.resume_at.unwrap_or(open.records.position())))
+        });
+        current.iter().chain(&self.waiting).map(Split::encode).collect()
+    }
+}
+
+struct OpenFile {
+    file: InputFile,
+    records: Records,
+    /// A saved position that has yet to be reached.
+    resume_at: Option<Position>,
+    is_checked: bool,
+    batch: Option<Batch>,
+    origin: Origin,
+}
+
+impl OpenFile {
+    fn new(split: &Split, maker: &mut impl RowMaker) -> Result<Self> {
+        let file = split.file.current()?.ok_or_else(|| fault!("the file is no longer there"))?;
+        if split.position.is_some() && file != split.file {
+            return Err(fault!(
+                "the file has changed since the job read a part of it; put it back as it was, or \
+                 start again with an empty state folder"
+            ));
+        }
+        let layout = maker.layout(file.table)?;
+        let mut records = Records::open(&file.path, layout)?;
+        if let Some(doubt) = records.doubt() {
+            report::warn(doubt.context(&file.path))?;
+        }
+        match if layout.header { records.next_record()? } else { None } {
+            Some(Record { flaw: Some(flaw), line, .. }) => {
+                return Err(flaw.context(format_args!("the header on line {line}")));
+            }
+            header => maker.begin_file(&file, header.as_ref())?,
+        }
+        Ok(Self {
+            origin: Origin::new(&file.path),
+            file,
+            records,
+            resume_at: split.position,
+            is_checked: split.position.is_some(),
+            batch: None,
+        })
+    }
+
+    /// Fills the batch. True at the end of the file.
+    fn read<M: RowMaker>(&mut self, maker: &mut M) -> Result<bool> {
+        if let Some(target) = self.resume_at
+            && !self.records.approach(target)?
+        {
+            return Ok(false);
+        }
+        self.resume_at = None;
+        let (mut losses, mut tally) = (Losses::default(), Tally::default());
+        let (mut bytes, mut ended, table) = (0, false, self.file.table);
+        for _ in 0..M::BATCH_ROWS {
+            let Some(record) = self.records.next_record()? else {
+                ended = true;
+                break;
+            };
+            let origin = self.origin.of(record.line);
+            bytes += record.raw.len();
+            if let Some(flaw) = &record.flaw {
+                report::reject_raw(table, origin, record.raw, &flaw.message)?;
+            } else {
+                if !std::mem::replace(&mut self.is_checked, true) {
+                    maker.check_first(&record)?;
+                }
+                let fields = maker.fields(&record);
+                let batch = match &mut self.batch {
+                    Some(batch) if Arc::ptr_eq(batch.fields(), fields) => batch,
+                    Some(batch) if !batch.is_empty() => {
+                        self.records.put_back();
+                        break;
+                    }
+                    other => other.insert(Batch::new(table, fields)),
+                };
+                match maker.fill(&record, batch, &mut losses) {
+                    Ok(true) => batch.close_row(RowKind::Insert, origin),
+                    Ok(false) => batch.discard_row(),
+                    Err(fault) => {
+                        batch.discard_row();
+                        losses = Losses::default();
+                        report::reject_raw(table, origin, record.raw, &fault.message)?;
+                    }
+                }
+                tally.note_losses(&mut losses, origin);
+            }
+            if bytes >= M::BATCH_ROWS << 10 {
+                break;
+            }
+        }
+        tally.flush()?;
+        if ended {
+            self.close()?;
+        }
+        Ok(ended)
+    }
+
+    fn close(&self) -> Result<()> {
+        report::count(self.file.table, "files read", 1);
+        if self.file.current()?.is_some_and(|now| now != self.file) {
+            let path = &self.file.path;
+            report::warn(fault!("{path} changed while it was read, so rows may be missing"))?;
+        }
+        Ok(())
+    }
+}
+
+/// `path:line`.
+struct Origin {
+    text: Vec<u8>,
+    path_length: usize,
+}
+
+impl Origin {
+    /// Every row carries its origin and messages cut it short, so a long path keeps only its end.
+    fn new(path: &str) -> Self {
+        const LONGEST: usize = 100;
+        let text = match path.len().checked_sub(LONGEST) {
+            Some(excess @ 1..) => format!("...{}:", &path[path.ceil_char_boundary(excess)..]),
+            _ => format!("{path}:"),
+        };
+        Self { path_length: text.len(), text: text.into() }
+    }
+
+    fn of(&mut self, line: u64) -> &[u8] {
+        self.text.truncate(self.path_length);
+        number::write_integer(line as i64, &mut self.text);
+        &self.text
+    }
+}

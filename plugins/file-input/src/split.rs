@@ -1,0 +1,67 @@
+//! A split is one file, and how far it has been read.
+
+use rtunnel_sdk::files::{self, Entry, Kind};
+use rtunnel_sdk::{Enumerator, Result, SplitList, fault};
+use serde::{Deserialize, Serialize};
+
+use crate::Position;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct InputFile {
+    /// The output table that its rows belong to.
+    pub table: usize,
+    pub path: String,
+    pub size: u64,
+    modified: i64,
+}
+
+impl InputFile {
+    pub(crate) fn new(table: usize, path: String, entry: &Entry) -> Self {
+        Self { table, path, size: entry.size, modified: entry.modified }
+    }
+
+    /// The file as it is now, if it is still there.
+    pub(crate) fn current(&self) -> Result<Option<Self>> {
+        let entry = files::status(&self.path)?.filter(|entry| entry.kind == Kind::File);
+        Ok(entry.map(|entry| Self::new(self.table, self.path.clone(), &entry)))
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Split {
+    version: u32,
+    pub file: InputFile,
+    /// None until reading has begun.
+    pub position: Option<Position>,
+}
+
+const VERSION: u32 = 1;
+
+impl Split {
+    pub fn new(file: InputFile, position: Option<Position>) -> Self {
+        Self { version: VERSION, file, position }
+    }
+
+    pub fn encode(&self) -> Result<Vec<u8>> {
+        Ok(serde_json::to_vec(self)?)
+    }
+
+    pub fn decode(bytes: &[u8]) -> Result<Self> {
+        let split = serde_json::from_slice::<Self>(bytes).ok();
+        split.filter(|split| split.version == VERSION).ok_or_else(|| {
+            fault!("a saved file position is damaged or from another version of the plugin")
+        })
+    }
+}
+
+/// Hands out the files that `find` gives, or those that a resumed job has yet to begin.
+pub fn enumerator(
+    state: Option<Vec<u8>>,
+    find: impl FnOnce() -> Result<Vec<InputFile>>,
+) -> Result<Box<dyn Enumerator>> {
+    if let Some(state) = state {
+        return Ok(Box::new(SplitList::restore(&state)?));
+    }
+    let splits = find()?.into_iter().map(|file| Split::new(file, None).encode());
+    Ok(Box::new(SplitList::new(splits.collect::<Result<Vec<_>>>()?)))
+}
