@@ -1,16 +1,16 @@
 //! The Redis source and sink. Connections, routing, retries and scans are the host's; this crate
 //! decides which commands to send, and turns values into rows and back.
 //!
-//! - `source`: the `enumerator` lists keys and cuts them into splits, the `reader` fetches their
-//!   values (`large` keys in pages), and `rows` and `hashes` decode them.
-//! - `sink`: `layout` and `template` say what a row becomes, `commands` puts that into a
-//!   pipeline, and the `writer` checks the replies.
+//! - `source`: the `enumerator` lists keys, `listed` cuts them into a `split` at a time, the `reader`
+//!   fetches their values by `request` (`large` keys in pages), and `rows` and `hashes` decode
+//!   them. `encoding` is the stored form of positions.
+//! - `sink`: `options` are checked, and `layout`, `template` and `score` say what a row becomes.
+//!   The library `redis-output` does the writing.
 
 mod sink;
 mod source;
 
-use rtunnel_sdk::redis::Facts;
-use rtunnel_sdk::{OptionSpec, Result, fault};
+use rtunnel_sdk::{Result, fault};
 use serde::Deserialize;
 
 rtunnel_sdk::export_plugins!(source source::RedisSource, sink sink::RedisSink);
@@ -27,11 +27,6 @@ enum KeyType {
 }
 
 impl KeyType {
-    fn option() -> OptionSpec {
-        let types = ["key", "string", "hash", "list", "set", "zset"];
-        OptionSpec::choice("data_type", &types, "The Redis type; `key` is the same as `string`.")
-    }
-
     /// As TYPE gives it.
     fn name(self) -> &'static str {
         ["string", "hash", "list", "set", "zset"][self as usize]
@@ -54,9 +49,4 @@ fn delimiter(format: Option<Format>, written: Option<&str>) -> Result<Option<Vec
         (Some(Format::Text), written) => Ok(Some(written.unwrap_or(",").into())),
         _ => Ok(None),
     }
-}
-
-/// For messages.
-fn server(facts: &Facts) -> String {
-    format!("Redis at {}, database {}", facts.address, facts.database)
 }

@@ -174,3 +174,86 @@ fn command(action: Action, removes: bool, may_mset: bool) -> Result<(&'static st
         (Action::Publish, true) => return Err(fault!("a published message cannot be removed")),
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use rtunnel_sdk::testing::Input;
+
+    use super::*;
+    use crate::Settings;
+
+    /// Rows are a key and a value, and those whose value starts with `-` are removals.
+    impl Mapping for Settings {
+        fn settings(&self) -> Settings {
+            *self
+        }
+
+        fn removes(&self, row: Row) -> bool {
+            row.value(1).as_str().unwrap().starts_with('-')
+        }
+
+        fn write_key(&self, row: Row, out: &mut Vec<u8>) {
+            out.extend(row.value(0).as_str().unwrap().bytes());
+        }
+
+        fn write_arguments(&self, row: Row, arguments: &mut Arguments) -> Result<()> {
+            if self.action != Action::Set || !self.removes(row) {
+                arguments.push(row.value(1).as_str().unwrap().trim_start_matches('-'));
+            }
+            Ok(())
+        }
+    }
+
+    /// `rows` is like `a=1 b=2`, and `expected` like `SET a 1, SET b 2`.
+    #[track_caller]
+    fn check(action: Action, expiry: Expiry, delivery: Delivery, rows: &str, expected: &str) {
+        let rows = rows.split(' ').map(|row| format!("[\"{}\"]", row.replace('=', "\",\"")));
+        let rows: Vec<String> = rows.collect();
+        let rows: Vec<&str> = rows.iter().map(String::as_str).collect();
+        let batch = Input::new("key = string, value = string", &rows).unwrap().batch;
+        let (mapping, mut commands) =
+            (Settings { expiry, ..Settings::new(action) }, Commands::new(delivery, 100));
+        batch.rows().for_each(|row| commands.add(&mapping, row).unwrap());
+        commands.close();
+
+        let mut pipeline = Pipeline::default();
+        for (name, rest) in expected.split(", ").filter_map(|command| command.split_once(' ')) {
+            rest.split(' ').fold(pipeline.command(name), Pipeline::arg);
+        }
+        assert!(commands.pipeline.to_bytes() == pipeline.to_bytes(), "not {expected}");
+        assert_eq!(commands.spans.len(), pipeline.len());
+        assert_eq!(commands.spans.last().unwrap().end, rows.len());
+    }
+
+    #[test]
+    fn strings_share_a_command_only_where_mset_does_the_same() {
+        let (rows, merging) = ("a=1 b=2 a=-1", Delivery::PipelineWithMset);
+        check(Action::Set, Expiry::Never, merging, rows, "MSET a 1 b 2, DEL a");
+        check(Action::Set, Expiry::Never, Delivery::Pipeline, rows, "SET a 1, SET b 2, DEL a");
+        check(Action::Set, Expiry::After(9), merging, rows, "SET a 1 EX 9, SET b 2 EX 9, DEL a");
+        let expected = "SET a 1, EXPIREAT a 9, SET b 2, EXPIREAT b 9, DEL a";
+        check(Action::Set, Expiry::At(9), merging, rows, expected);
+    }
+
+    #[test]
+    fn only_a_script_sets_a_collections_expiry_at_once() {
+        let (rows, push) = ("a=1 a=2 b=3 b=-3 b=-3", Action::Push(End::Right));
+        let expected = "RPUSH a 1 2, RPUSH b 3, LREM b -1 3, LREM b -1 3";
+        check(push, Expiry::After(9), Delivery::Pipeline, rows, expected);
+        let expected = "RPUSH a 1 2, EXPIRE a 9, RPUSH b 3, EXPIRE b 9, LREM b -1 3, LREM b -1 3";
+        check(push, Expiry::After(9), Delivery::Script, rows, expected);
+    }
+
+    #[test]
+    fn messages_are_never_merged() {
+        let expected = "PUBLISH a 1, PUBLISH a 2";
+        check(Action::Publish, Expiry::Never, Delivery::Script, "a=1 a=2", expected);
+    }
+
+    #[test]
+    fn a_scripts_commands_stay_short() {
+        let rows = vec!["a=1"; SCRIPT_ARGUMENTS + 1].join(" ");
+        let expected = format!("SADD a{}, SADD a 1", " 1".repeat(SCRIPT_ARGUMENTS));
+        check(Action::Add, Expiry::Never, Delivery::Script, &rows, &expected);
+    }
+}

@@ -25,10 +25,6 @@ impl Score {
         Ok(Self(number))
     }
 
-    pub fn get(self) -> f64 {
-        self.0
-    }
-
     pub(crate) fn write(self, out: &mut Vec<u8>) {
         out.extend_from_slice(ryu::Buffer::new().format(self.0).as_bytes());
     }

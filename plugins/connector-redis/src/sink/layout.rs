@@ -1,90 +1,19 @@
-//! The sink's options, and what they make of one table's rows.
+//! What the sink's options make of one table's rows.
 
 use std::sync::Arc;
 
-use rtunnel_sdk::formats::json::RowWriter;
+use rtunnel_redis_output::{Arguments, Mapping, Settings};
+use rtunnel_sdk::formats::json::{self, RowWriter};
 use rtunnel_sdk::formats::text;
 use rtunnel_sdk::report::{self, Tally};
-use rtunnel_sdk::{DataType, Field, OptionSpec, Result, Row, Table, Value, fault};
-use serde::Deserialize;
+use rtunnel_sdk::{DataType, Field, Result, Row, Table, Value, fault};
 
+use super::options::{Options, Target};
+use super::score::ScoreColumn;
 use super::template::Template;
-use crate::{Format, KeyType};
+use crate::Format;
 
-#[derive(Debug, Clone, Deserialize)]
-pub struct Options {
-    key: String,
-    pub data_type: KeyType,
-    pub batch_size: Option<usize>,
-    format: Format,
-    field_delimiter: Option<String>,
-    expire: i64,
-    support_custom_key: bool,
-    value_field: Option<String>,
-    hash_key_field: Option<String>,
-    hash_value_field: Option<String>,
-    replace_keys: bool,
-}
-
-impl Options {
-    pub fn specs() -> Vec<OptionSpec> {
-        vec![
-            OptionSpec::string(
-                "key",
-                "A column's name, a literal, or with `support_custom_key` a template.",
-            )
-            .required(),
-            KeyType::option().required(),
-            OptionSpec::boolean("support_custom_key", "Fill each ${column} and {column} in `key`.")
-                .default(false),
-            OptionSpec::string(
-                "value_field",
-                "Write this column in place of the whole row. Not for hashes.",
-            ),
-            OptionSpec::string(
-                "hash_key_field",
-                "The column that names a hash's field. Unset, each column is a field.",
-            ),
-            OptionSpec::string(
-                "hash_value_field",
-                "The column that is that field's value. Unset, it is the whole row.",
-            ),
-            OptionSpec::choice("format", &["json", "text"], "How a whole row is written.")
-                .default("json"),
-            OptionSpec::string(
-                "field_delimiter",
-                "What divides the pieces of a text row; a comma unless set.",
-            ),
-            OptionSpec::integer(
-                "expire",
-                i64::MIN..=i64::MAX,
-                "Seconds until a written key expires; only a value above 0 acts.",
-            )
-            .default(-1),
-            OptionSpec::boolean(
-                "replace_keys",
-                "Empty each collection when the run first writes to it.",
-            )
-            .default(false),
-            OptionSpec::integer(
-                "batch_size",
-                1..=i32::MAX.into(),
-                "The rows in one pipeline. Unset, up to 1,000 go at once.",
-            ),
-            OptionSpec::integer(
-                "multi_table_sink_replica",
-                1..=i32::MAX.into(),
-                "Accepted for SeaTunnel's sake: it changes no value written.",
-            )
-            .default(1),
-        ]
-    }
-}
-
-/// The server keeps the moment of expiry in 64 bits of milliseconds.
-const MAX_EXPIRE_SECONDS: i64 = i64::MAX / 2000;
-
-pub enum Payload {
+enum Payload {
     Single(Template),
     Json(RowWriter),
     Text { delimiter: Vec<u8> },
@@ -93,25 +22,18 @@ pub enum Payload {
 pub struct Layout {
     pub options: Options,
     pub fields: Arc<[Field]>,
-    pub key: Template,
+    key: Template,
     /// For a hash with one field for each row. Without it, each column is a field.
-    pub hash_field: Option<Template>,
-    pub payload: Payload,
-    /// In digits.
-    pub expire: Option<String>,
-    pub replaces_keys: bool,
+    hash_field: Option<Template>,
+    payload: Payload,
+    score: Option<ScoreColumn>,
+    settings: Settings,
 }
 
 impl Layout {
     pub fn new(options: Options, fields: &Arc<[Field]>) -> Result<Self> {
-        if options.expire > MAX_EXPIRE_SECONDS {
-            return Err(fault!(
-                "`expire` is in seconds, and Redis cannot keep {} of them",
-                options.expire
-            )
-            .at("expire"));
-        }
-        let is_hash = options.data_type == KeyType::Hash;
+        let settings = options.settings()?;
+        let is_hash = options.data_type == Target::Hash;
         let named = |option: &Option<String>| {
             option
                 .as_deref()
@@ -136,9 +58,8 @@ impl Layout {
             key: make_key(&options.key, fields),
             hash_field: named(&options.hash_key_field).filter(|_| is_hash),
             payload,
-            expire: (options.expire > 0).then(|| options.expire.to_string()),
-            // SET replaces by itself.
-            replaces_keys: options.replace_keys && options.data_type != KeyType::String,
+            score: options.score_field.as_deref().map(|name| ScoreColumn::new(name, fields)),
+            settings,
             options,
         })
     }
@@ -146,15 +67,23 @@ impl Layout {
     /// Whether every row lands on the one before.
     pub fn overwrites_itself(&self) -> bool {
         let has_one_place = match self.options.data_type {
-            KeyType::String => true,
-            KeyType::Hash => self.hash_field.as_ref().is_none_or(Template::is_constant),
+            Target::String => true,
+            Target::Hash => self.hash_field.as_ref().is_none_or(Template::is_constant),
             _ => false,
         };
         has_one_place && self.key.is_constant()
     }
 
-    pub fn warn_of_mistakes(&self, table: &Table) -> Result<()> {
-        let (options, is_hash) = (&self.options, self.options.data_type == KeyType::Hash);
+    /// For a table whose columns are known at planning.
+    pub fn check_columns(&self, table: &Table) -> Result<()> {
+        if let Some(score) = &self.score {
+            score.check_type(table).map_err(|fault| fault.at("score_field"))?;
+        }
+        self.warn_of_mistakes(table)
+    }
+
+    fn warn_of_mistakes(&self, table: &Table) -> Result<()> {
+        let (options, is_hash) = (&self.options, self.options.data_type == Target::Hash);
         let no_column =
             |name: &str| table.require(name).err().map(|fault| fault.message).unwrap_or_default();
         if options.support_custom_key {
@@ -200,7 +129,7 @@ impl Layout {
     }
 
     #[inline]
-    pub fn write_payload(&self, row: Row, out: &mut Vec<u8>) -> Result<()> {
+    fn write_payload(&self, row: Row, out: &mut Vec<u8>) -> Result<()> {
         match &self.payload {
             Payload::Single(template) => template.write(row, out),
             Payload::Json(writer) => writer.write(row, out),
@@ -227,8 +156,12 @@ impl Layout {
                 &self.key_of(row),
             );
         }
+        if let Some(score) = self.score.as_ref().filter(|score| score.is_rounded(row)) {
+            let message = format!("column `{}` has more digits than a score keeps", score.name);
+            tally.note(message, &self.key_of(row));
+        }
         let Payload::Text { delimiter } = &self.payload else { return };
-        if self.options.data_type == KeyType::Hash && self.hash_field.is_none() {
+        if self.options.data_type == Target::Hash && self.hash_field.is_none() {
             return;
         }
         for (field, column) in self.fields.iter().zip(columns).filter(|(field, _)| {
@@ -251,5 +184,63 @@ impl Layout {
             };
             tally.note(format!("column `{}` {loss}", field.name), &self.key_of(row));
         }
+    }
+}
+
+impl Mapping for Layout {
+    #[inline]
+    fn settings(&self) -> Settings {
+        self.settings
+    }
+
+    #[inline]
+    fn check(&self, row: Row) -> Result<()> {
+        match (self.options.data_type, &self.score) {
+            (Target::Channel, _) if self.removes(row) => Err(fault!(
+                "a row of the kind {} would be published like an insert; drop such rows with FilterRowKind, or move the kind to a column with RowKindExtractor",
+                row.kind().name()
+            )),
+            (_, Some(score)) if !self.removes(row) => score.read(row).map(drop),
+            _ => Ok(()),
+        }
+    }
+
+    #[inline]
+    fn removes(&self, row: Row) -> bool {
+        row.kind().is_removal()
+    }
+
+    #[inline]
+    fn write_key(&self, row: Row, out: &mut Vec<u8>) {
+        self.key.write(row, out);
+    }
+
+    #[inline]
+    fn write_arguments(&self, row: Row, arguments: &mut Arguments) -> Result<()> {
+        let removes = self.removes(row);
+        match (self.options.data_type, removes, &self.hash_field) {
+            (Target::String, true, _) => return Ok(()),
+            (Target::Zset, false, _) => match &self.score {
+                Some(score) => arguments.push_score(score.read(row)?),
+                None => arguments.push("1"),
+            },
+            (Target::Hash, _, Some(field)) => {
+                arguments.push_with(|out| field.write(row, out));
+                if removes {
+                    return Ok(());
+                }
+            }
+            (Target::Hash, _, None) => {
+                for (field, column) in self.fields.iter().zip(row.batch().columns()) {
+                    arguments.push(&field.name);
+                    if !removes {
+                        arguments.push_with(|out| json::write_bare_cell(column, row.index(), out));
+                    }
+                }
+                return Ok(());
+            }
+            _ => {}
+        }
+        arguments.push_with(|out| self.write_payload(row, out))
     }
 }

@@ -1,36 +1,25 @@
 //! Lists every table's keys before the job writes anything, and shares them out.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 
 use rtunnel_sdk::formats::quote;
-use rtunnel_sdk::redis::{Connection, Listing, Pipeline, Reply};
+use rtunnel_sdk::redis::{Connection, Listing, Pipeline, Replies, Reply, Strings};
 use rtunnel_sdk::{Assignment, Enumerator, Result, fault, report};
 
+use super::listed::{Cursor, Listed};
 use super::options::TableReading;
-use super::split::Split;
+use super::split::MAX_SPLIT_KEYS;
 use super::{KEYS_SCANNED, KEYS_SKIPPED};
 use crate::KeyType;
-
-const MAX_SPLIT_KEYS: u64 = 1000;
-
-/// A small listing is cut finer, so that every reader gets some of it.
-const SPLITS_PER_READER: u64 = 8;
 
 pub struct KeyEnumerator {
     connection: Connection,
     tables: Vec<TableReading>,
     readers: u64,
     surveying: Option<Survey>,
-    /// The tables that are surveyed; each is taken out once it has been handed out.
-    listed: VecDeque<Listed>,
-    returned: Vec<Vec<u8>>,
-}
-
-struct Listed {
-    table: usize,
-    listing: Listing,
-    position: u64,
-    split_keys: u32,
+    listed: Listed,
+    /// After a resume, the search for one listed key that still exists.
+    recheck: Option<Cursor>,
 }
 
 /// The table that is being looked over. It is listed, and then searched for one key of the right
@@ -53,16 +42,20 @@ enum Phase {
 }
 
 impl KeyEnumerator {
-    pub fn open(tables: Vec<TableReading>, readers: usize) -> Result<Self> {
+    pub fn open(tables: Vec<TableReading>, readers: usize, state: Option<&[u8]>) -> Result<Self> {
+        let (listed, surveyed) = match state {
+            Some(state) => Listed::restore(state, tables.len())?,
+            None => Default::default(),
+        };
         let mut enumerator = Self {
             connection: Connection::open()?,
             tables,
             readers: readers as u64,
             surveying: None,
-            listed: VecDeque::new(),
-            returned: Vec::new(),
+            recheck: (listed.keys() > 0).then(Cursor::default),
+            listed,
         };
-        enumerator.surveying = enumerator.list(0, false)?;
+        enumerator.surveying = enumerator.list(surveyed, false)?;
         Ok(enumerator)
     }
 
@@ -107,17 +100,7 @@ impl KeyEnumerator {
                     return Ok(Some(survey));
                 }
                 if !*for_diagnosis {
-                    let share = if self.readers > 1 {
-                        *keys / (self.readers * SPLITS_PER_READER)
-                    } else {
-                        MAX_SPLIT_KEYS
-                    };
-                    self.listed.push_back(Listed {
-                        table,
-                        listing: survey.listing,
-                        position: 0,
-                        split_keys: share.clamp(1, MAX_SPLIT_KEYS) as u32,
-                    });
+                    self.listed.add(table, survey.listing, *keys);
                 }
                 self.list(table + 1, false)
             }
@@ -144,7 +127,7 @@ impl KeyEnumerator {
             let (pattern, key_type, server) = (
                 quote(&reading.pattern),
                 reading.key_type.name(),
-                crate::server(self.connection.facts()),
+                rtunnel_redis_output::server(self.connection.facts()),
             );
             report::warn(
                 fault!(
@@ -154,9 +137,7 @@ impl KeyEnumerator {
             )?;
             return Ok(false);
         }
-        let mut pipeline = Pipeline::default();
-        keys.iter().for_each(|key| _ = pipeline.command("TYPE").arg(key));
-        for reply in self.connection.run(&pipeline)?.iter() {
+        for reply in self.types_of(&keys)?.iter() {
             match reply {
                 Reply::String(b"none") => {}
                 Reply::String(name) if name != reading.key_type.name().as_bytes() => {
@@ -168,32 +149,50 @@ impl KeyEnumerator {
         }
         Ok(true)
     }
+
+    fn types_of(&self, keys: &Strings) -> Result<Replies> {
+        let mut pipeline = Pipeline::default();
+        keys.iter().for_each(|key| _ = pipeline.command("TYPE").arg(key));
+        self.connection.run(&pipeline)
+    }
+
+    /// Vanished keys are skipped, so a server that came back empty while the job was down would
+    /// let it end well. Looks at one page, and gives what is left to do.
+    fn recheck(&self, mut cursor: Cursor) -> Result<Option<Cursor>> {
+        if let Some(keys) = self.listed.next_page(&mut cursor)? {
+            let all_gone = self.types_of(&keys)?.iter().all(|name| name == Reply::String(b"none"));
+            return Ok(all_gone.then_some(cursor));
+        }
+        let loss = fault!(
+            "none of the {} keys that the job listed before it stopped is in {} any more, so those that it had not read are lost to it; restore the data and run the job again, or start afresh with an empty state folder",
+            self.listed.keys(),
+            rtunnel_redis_output::server(self.connection.facts())
+        );
+        // With all keys handed out, they may well have been read, and the job should be able to end.
+        if self.listed.has_splits_left()? { Err(loss) } else { report::warn(loss).map(|()| None) }
+    }
 }
 
 impl Enumerator for KeyEnumerator {
     fn survey(&mut self) -> Result<bool> {
-        if let Some(survey) = self.surveying.take() {
+        if let Some(cursor) = self.recheck.take() {
+            self.recheck = self.recheck(cursor)?;
+        } else if let Some(survey) = self.surveying.take() {
             self.surveying = self.advance(survey)?;
         }
-        Ok(self.surveying.is_none())
+        Ok(self.recheck.is_none() && self.surveying.is_none())
     }
 
     fn next_split(&mut self, _reader: usize) -> Result<Assignment> {
-        if let Some(split) = self.returned.pop() {
-            return Ok(Assignment::Split(split));
-        }
-        while let Some(listed) = self.listed.front_mut() {
-            let keys = listed.listing.read(&mut listed.position, listed.split_keys)?;
-            if !keys.is_empty() {
-                return Ok(Assignment::Split(Split { table: listed.table, keys }.encode()));
-            }
-            self.listed.pop_front();
-        }
-        Ok(Assignment::Exhausted)
+        Ok(self.listed.next_split(self.readers)?.map_or(Assignment::Exhausted, Assignment::Split))
     }
 
     fn take_back(&mut self, splits: Vec<Vec<u8>>) -> Result<()> {
-        self.returned.extend(splits);
+        self.listed.returned.extend(splits);
         Ok(())
+    }
+
+    fn snapshot(&mut self, _checkpoint: u64) -> Result<Vec<u8>> {
+        self.listed.save(self.surveying.as_ref().map_or(self.tables.len(), |survey| survey.table))
     }
 }

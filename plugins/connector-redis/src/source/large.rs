@@ -3,17 +3,19 @@
 use rtunnel_sdk::Result;
 use rtunnel_sdk::redis::{Connection, Listing, Pipeline, Reply};
 
+use super::encoding::damaged;
 use super::hashes::HashSurvey;
 use super::pace::Pace;
-use super::reader::{collect_strings, range_command, size_command};
+use super::request::{collect_strings, range_command, size_command};
 use super::rows::Rows;
+use super::split::{Bookmark, Rank};
 use crate::KeyType;
 
 const MAX_PAGE_ELEMENTS: usize = 5000;
 const LISTING_PAGE: u32 = 1000;
 
 pub struct LargeKey {
-    key: Vec<u8>,
+    pub key: Vec<u8>,
     progress: Progress,
 }
 
@@ -26,29 +28,55 @@ enum Progress {
     Fields { listing: Listing, position: u64, survey: Option<HashSurvey> },
 }
 
+#[derive(Default)]
 struct Ranges {
-    next: usize,
-    /// As the first page found it. Elements that are added later are not chased.
-    size: Option<usize>,
+    rank: Rank,
     has_changed: bool,
-    /// The last page's last element. If it has moved, the others have too.
-    last: Option<Vec<u8>>,
 }
 
 impl LargeKey {
-    pub fn start(key: Vec<u8>, key_type: KeyType, connection: &Connection) -> Result<Self> {
-        let progress = match key_type {
-            KeyType::Set => {
+    pub fn open(
+        key: Vec<u8>,
+        bookmark: Option<Bookmark>,
+        key_type: KeyType,
+        connection: &Connection,
+    ) -> Result<Self> {
+        let progress = match (key_type, bookmark) {
+            (KeyType::List | KeyType::Zset, None) => Progress::Ranges(Ranges::default()),
+            (KeyType::List | KeyType::Zset, Some(Bookmark::Rank(rank))) => {
+                Progress::Ranges(Ranges { rank, has_changed: false })
+            }
+            (KeyType::Set, None) => {
                 Progress::Members { listing: connection.scan_members(&key)?, position: 0 }
             }
-            KeyType::Hash => Progress::Fields {
+            (KeyType::Set, Some(Bookmark::Listed { listing, position })) => {
+                Progress::Members { listing: Listing::restore(&listing)?, position }
+            }
+            (KeyType::Hash, None) => Progress::Fields {
                 listing: connection.scan_fields(&key)?,
                 position: 0,
                 survey: Some(HashSurvey::default()),
             },
-            _ => Progress::Ranges(Ranges { next: 0, size: None, has_changed: false, last: None }),
+            (KeyType::Hash, Some(Bookmark::Listed { listing, position })) => {
+                Progress::Fields { listing: Listing::restore(&listing)?, position, survey: None }
+            }
+            _ => return Err(damaged()),
         };
         Ok(Self { key, progress })
+    }
+
+    /// None while the key has given no row, and so can be started again.
+    pub fn bookmark(&self) -> Result<Option<Bookmark>> {
+        Ok(match &self.progress {
+            Progress::Ranges(Ranges { rank, .. }) if rank.next > 0 => Some(Bookmark::Rank(*rank)),
+            Progress::Members { listing, position }
+            | Progress::Fields { listing, position, survey: None }
+                if *position > 0 =>
+            {
+                Some(Bookmark::Listed { listing: listing.keep()?, position: *position })
+            }
+            _ => None,
+        })
     }
 
     /// Reads a page. Whether there is more.
@@ -100,18 +128,17 @@ impl Ranges {
         pace: &mut Pace,
     ) -> Result<bool> {
         let (key_type, mut pipeline) = (rows.reading().key_type, Pipeline::default());
-        let wanted = pace
-            .items()
-            .min(MAX_PAGE_ELEMENTS)
-            .min(self.size.map_or(usize::MAX, |size| size - self.next));
+        let Rank { next, size, last } = self.rank;
+        let left = size.map_or(u64::MAX, |size| size.saturating_sub(next).max(1));
+        let wanted = left.min(pace.items().min(MAX_PAGE_ELEMENTS) as u64);
         pipeline
             .command(range_command(key_type))
             .arg(key)
-            .arg(self.next.to_string())
-            .arg((self.next + wanted - 1).to_string());
+            .arg(next.to_string())
+            .arg((next + wanted - 1).to_string());
         pipeline.command(size_command(key_type)).arg(key);
-        if self.last.is_some() {
-            let position = (self.next - 1).to_string();
+        if last.is_some() {
+            let position = (next - 1).to_string();
             pipeline.command(range_command(key_type)).arg(key).arg(&position).arg(&position);
         }
         let replies = connection.run(&pipeline)?;
@@ -125,23 +152,22 @@ impl Ranges {
         };
         let collected = collect_strings(&mut iter, count, &mut elements);
         if let Some(Reply::Integer(size)) = iter.next()
-            && *self.size.get_or_insert(size as usize) != size as usize
+            && *self.rank.size.get_or_insert(size as u64) != size as u64
         {
             self.note_change(key, rows);
         }
-        if matches!(iter.nth(1), Some(Reply::String(again)) if Some(again) != self.last.as_deref())
-        {
+        if matches!(iter.nth(1), Some(Reply::String(again)) if Some(fingerprint(again)) != last) {
             self.note_change(key, rows);
         }
         match collected {
-            Ok(()) if count == 0 && self.next == 0 => rows.skip_key(),
+            Ok(()) if count == 0 && next == 0 => rows.skip_key(),
             Ok(()) => {
                 pace.observe(count, replies.byte_size());
-                self.last = elements.last().map(|last| last.to_vec());
+                self.rank.last = elements.last().map(|last| fingerprint(last));
                 rows.collection(key, &elements)?;
             }
             Err(size) if wanted == 1 => {
-                self.last = None;
+                self.rank.last = None;
                 rows.too_large(key, size)?;
             }
             Err(_) => {
@@ -149,13 +175,20 @@ impl Ranges {
                 return Ok(true);
             }
         }
-        self.next += count;
-        Ok(count == wanted && self.size.is_none_or(|size| self.next < size))
+        self.rank.next += count as u64;
+        Ok(count as u64 == wanted && self.rank.size.is_none_or(|size| self.rank.next < size))
     }
 
     fn note_change(&mut self, key: &[u8], rows: &mut Rows) {
-        if self.next > 0 && !std::mem::replace(&mut self.has_changed, true) {
+        if self.rank.next > 0 && !std::mem::replace(&mut self.has_changed, true) {
             rows.warn("a large key changed while it was read in pages, so elements may have been missed or repeated", key);
         }
     }
+}
+
+/// FNV-1a. It is saved in splits, which rules out the standard library's changeable hashers.
+fn fingerprint(element: &[u8]) -> u64 {
+    element.iter().fold(0xcbf2_9ce4_8422_2325, |hash, &byte| {
+        (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
+    })
 }

@@ -1,15 +1,18 @@
+mod encoding;
 mod enumerator;
 mod hashes;
 mod large;
+mod listed;
 mod options;
 mod pace;
 mod reader;
+mod request;
 mod rows;
 mod split;
 
 use options::TableReading;
 use rtunnel_sdk::{
-    Capability, Context, Enumerator, Plan, Plugin, PluginSpec, Reader, Result, Source, fault,
+    Capability, Context, Enumerator, Plan, Plugin, PluginSpec, Reader, Result, Source,
 };
 
 /// The summary's counters.
@@ -22,6 +25,7 @@ const EMPTY_VALUES: &str = "empty values skipped";
 pub struct RedisSource {
     tables: Vec<TableReading>,
     readers: usize,
+    recovery: bool,
 }
 
 impl Plugin for RedisSource {
@@ -32,23 +36,26 @@ impl Plugin for RedisSource {
     }
 
     fn new(context: &Context) -> Result<Self> {
-        Ok(Self { tables: options::tables(context)?, readers: context.parallelism })
+        Ok(Self {
+            tables: options::tables(context)?,
+            readers: context.parallelism,
+            recovery: context.job.recovery,
+        })
     }
 }
 
 impl Source for RedisSource {
     fn plan(&self) -> Result<Plan> {
-        Ok(Plan::new(self.tables.iter().map(|reading| reading.table.clone()).collect()))
+        let mut plan = Plan::new(self.tables.iter().map(|reading| reading.table.clone()).collect());
+        plan.resumable = true;
+        Ok(plan)
     }
 
     fn into_enumerator(self, state: Option<Vec<u8>>) -> Result<Box<dyn Enumerator>> {
-        if state.is_some() {
-            return Err(fault!("this source cannot resume from a saved position"));
-        }
-        Ok(Box::new(enumerator::KeyEnumerator::open(self.tables, self.readers)?))
+        Ok(Box::new(enumerator::KeyEnumerator::open(self.tables, self.readers, state.as_deref())?))
     }
 
     fn into_reader(self) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(reader::ValueReader::open(self.tables)?))
+        Ok(Box::new(reader::ValueReader::open(self.tables, self.recovery)?))
     }
 }

@@ -58,7 +58,11 @@ pub fn specs() -> Vec<OptionSpec> {
             "keys",
             "A Redis glob, such as \"user:*\". Required, unless there is `tables_configs`.",
         ),
-        KeyType::option(),
+        OptionSpec::choice(
+            "data_type",
+            &["key", "string", "hash", "list", "set", "zset"],
+            "The Redis type; `key` is the same as `string`.",
+        ),
         OptionSpec::integer(
             "batch_size",
             1..=i32::MAX.into(),

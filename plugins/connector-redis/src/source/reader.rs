@@ -1,18 +1,22 @@
 //! Fetches the values of its splits, with several requests in flight so that the server works
 //! while this decodes.
+//!
+//! When checkpoints are stored, no decoded row stays behind between two reads. What is left is then
+//! always whole keys and at most one bookmark, so a snapshot holds no values and waits for nothing.
 
 use std::collections::VecDeque;
 use std::time::Duration;
 
 use rtunnel_sdk::formats::quote;
-use rtunnel_sdk::redis::{Connection, Pipeline, Replies, Reply, ReplyIter, Strings};
-use rtunnel_sdk::{Assignment, Reader, Reading, Result, fault, report};
+use rtunnel_sdk::redis::{Connection, Replies, Reply, ReplyIter};
+use rtunnel_sdk::{Assignment, Reader, Reading, Result, fault, report, system};
 
 use super::large::LargeKey;
 use super::options::TableReading;
 use super::pace::Pace;
+use super::request::{Ask, Request, collect_strings, is_command_denied, size_command};
 use super::rows::Rows;
-use super::split::Split;
+use super::split::{Bookmark, Split};
 use crate::KeyType;
 
 const MAX_PAGE_KEYS: usize = 1000;
@@ -23,38 +27,13 @@ const WHOLE_COLLECTION: (usize, usize) = (128, 5000);
 /// Enough to hide a round trip of a few milliseconds.
 const PAGES_IN_FLIGHT: usize = 4;
 const MAX_REQUESTS_IN_FLIGHT: usize = 32;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Ask {
-    /// One MGET.
-    Strings,
-    /// A GET for each key.
-    SingleStrings,
-    Sizes,
-    Collections,
-}
-
-struct Request {
-    ask: Ask,
-    keys: Strings,
-    /// The strings or elements expected.
-    items: usize,
-}
-
-impl Request {
-    fn new(ask: Ask) -> Self {
-        Self { ask, keys: Strings::default(), items: 0 }
-    }
-
-    fn add(&mut self, key: &[u8], items: usize) {
-        self.keys.push(key);
-        self.items += items;
-    }
-}
+/// How long a read may go on filling its batch when rows cannot be left for the next.
+const GATHERING_TIME: Duration = Duration::from_millis(100);
 
 pub struct ValueReader {
     connection: Connection,
     tables: Vec<TableReading>,
+    recovery: bool,
     /// Of the current table. The next one starts only when this one is done, to keep their order.
     rows: Rows,
     pace: Pace,
@@ -64,22 +43,23 @@ pub struct ValueReader {
     follow_ups: VecDeque<Request>,
     in_flight: VecDeque<Request>,
     /// Keys to read with nothing else in flight: large ones, and those that did not fit a reply.
-    alone: VecDeque<Vec<u8>>,
+    alone: VecDeque<(Vec<u8>, Option<Bookmark>)>,
     large: Option<LargeKey>,
     mget_works: bool,
     sizes_work: bool,
 }
 
 impl ValueReader {
-    pub fn open(tables: Vec<TableReading>) -> Result<Self> {
+    pub fn open(tables: Vec<TableReading>, recovery: bool) -> Result<Self> {
         let connection = Connection::open()?;
         Ok(Self {
-            rows: Rows::new(0, &tables[0], connection.facts()),
+            rows: Rows::new(0, &tables[0], connection.facts(), !recovery),
             pace: pace_for(&tables[0]),
             mget_works: !connection.facts().cluster,
             sizes_work: true,
             connection,
             tables,
+            recovery,
             split: None,
             exhausted: false,
             follow_ups: VecDeque::new(),
@@ -102,6 +82,11 @@ impl ValueReader {
         }
         let (split, next) =
             self.split.as_mut().filter(|(split, _)| split.table == self.rows.table())?;
+        if let Some(bookmark) = split.bookmark.take() {
+            self.alone.push_back((split.keys.get(0).into(), Some(bookmark)));
+            self.split = None;
+            return None;
+        }
         let reading = self.rows.reading();
         let mut request = Request::new(match reading.key_type {
             KeyType::String if self.mget_works => Ask::Strings,
@@ -121,20 +106,7 @@ impl ValueReader {
     }
 
     fn submit(&mut self, request: Request) -> Result<()> {
-        let (mut pipeline, key_type) = (Pipeline::default(), self.rows.reading().key_type);
-        if request.ask == Ask::Strings {
-            pipeline.command("MGET");
-        }
-        for key in request.keys.iter() {
-            match (request.ask, key_type) {
-                (Ask::Strings, _) => pipeline.arg(key),
-                (Ask::SingleStrings, _) => pipeline.command("GET").arg(key),
-                (Ask::Sizes, _) => pipeline.command(size_command(key_type)).arg(key),
-                (_, KeyType::Hash) => pipeline.command("HGETALL").arg(key),
-                (_, KeyType::Set) => pipeline.command("SMEMBERS").arg(key),
-                _ => pipeline.command(range_command(key_type)).arg(key).arg("0").arg("-1"),
-            };
-        }
+        let pipeline = request.pipeline(self.rows.reading().key_type);
         self.in_flight.push_back(request);
         self.connection.submit(&pipeline)
     }
@@ -153,6 +125,11 @@ impl ValueReader {
         self.pace.observe(request.items, replies.byte_size());
         let mut elements = Vec::new();
         for key in request.keys.iter() {
+            if self.rows.is_overfull() {
+                // The values are far larger than those before them. Later batches get the rest.
+                self.follow_ups.push_back(Request::of_one(request.ask, key));
+                continue;
+            }
             match iter.next() {
                 Some(Reply::String(value)) => self.rows.value(key, value)?,
                 Some(Reply::Array(0) | Reply::Nil) => self.rows.skip_key(),
@@ -165,7 +142,7 @@ impl ValueReader {
                     self.rows.too_large(key, size)?
                 }
                 Some(Reply::Array(_) | Reply::Omitted(_)) => {
-                    self.alone.push_back(key.into());
+                    self.alone.push_back((key.into(), None));
                     self.pace.restart();
                 }
                 other => self.rows.refused(key, other)?,
@@ -198,7 +175,7 @@ impl ValueReader {
                 _ if size <= self.pace.items().clamp(WHOLE_COLLECTION.0, WHOLE_COLLECTION.1) => {
                     group.add(key, size)
                 }
-                _ => self.alone.push_back(key.into()),
+                _ => self.alone.push_back((key.into(), None)),
             }
             if group.items >= self.pace.items() {
                 self.follow_ups
@@ -209,16 +186,14 @@ impl ValueReader {
         Ok(())
     }
 
-    fn read_alone(&mut self, key: Vec<u8>) -> Result<()> {
-        if self.rows.reading().key_type != KeyType::String {
-            self.large =
-                Some(LargeKey::start(key, self.rows.reading().key_type, &self.connection)?);
+    fn read_alone(&mut self, key: Vec<u8>, bookmark: Option<Bookmark>) -> Result<()> {
+        let key_type = self.rows.reading().key_type;
+        if key_type != KeyType::String || bookmark.is_some() {
+            self.large = Some(LargeKey::open(key, bookmark, key_type, &self.connection)?);
             return Ok(());
         }
-        let mut request =
-            Request::new(if self.mget_works { Ask::Strings } else { Ask::SingleStrings });
-        request.add(&key, 1);
-        self.submit(request)?;
+        let ask = if self.mget_works { Ask::Strings } else { Ask::SingleStrings };
+        self.submit(Request::of_one(ask, &key))?;
         self.take_next()
     }
 
@@ -247,12 +222,65 @@ impl ValueReader {
             }
         } else if !self.in_flight.is_empty() {
             self.take_next()?;
-        } else if let Some(key) = self.alone.pop_front() {
-            self.read_alone(key)?;
+        } else if let Some((key, bookmark)) = self.alone.pop_front() {
+            self.read_alone(key, bookmark)?;
         } else {
             return Ok(false);
         }
         Ok(true)
+    }
+
+    fn advance(&mut self) -> Result<Reading> {
+        if let Some(batch) = self.rows.take_full()? {
+            return Ok(Reading::Rows(batch));
+        }
+        if self.large.is_none() {
+            self.top_up()?;
+            if self.split.is_none() && self.alone.is_empty() && !self.exhausted {
+                return Ok(Reading::NeedsSplit);
+            }
+        }
+        if self.step()? {
+            return Ok(self.rows.take_full()?.map_or(Reading::Idle(Duration::ZERO), Reading::Rows));
+        }
+        if let Some(batch) = self.rows.take_rest()? {
+            return Ok(Reading::Rows(batch));
+        }
+        let Some((split, _)) = &self.split else { return Ok(Reading::Done) };
+        let reading = self.tables.get(split.table).ok_or_else(|| {
+            fault!(
+                "a split of {} is for a table that the job does not have",
+                quote(split.keys.get(0))
+            )
+        })?;
+        (self.rows, self.pace) = (
+            Rows::new(split.table, reading, self.connection.facts(), !self.recovery),
+            pace_for(reading),
+        );
+        Ok(Reading::Idle(Duration::ZERO))
+    }
+
+    /// Keys whose replies are in flight are among it: those replies would be lost in a crash.
+    fn what_is_left(&self) -> Result<Vec<Split>> {
+        let (table, mut splits) = (self.rows.table(), Vec::new());
+        if let Some(large) = &self.large {
+            splits.push(Split::rest_of(table, &large.key, large.bookmark()?));
+        }
+        // A split each, so that several readers can share the large keys.
+        let alone = self.alone.iter();
+        splits.extend(alone.map(|(key, bookmark)| Split::rest_of(table, key, bookmark.clone())));
+        let requests = self.in_flight.iter().chain(&self.follow_ups);
+        splits.extend(Split::cut(table, requests.flat_map(|request| request.keys.iter())));
+        match &self.split {
+            Some((Split { table, keys, bookmark: None }, next)) => {
+                splits.extend(Split::cut(*table, keys.iter().skip(*next)));
+            }
+            Some((Split { table, keys, bookmark }, _)) => {
+                splits.push(Split::rest_of(*table, keys.get(0), bookmark.clone()));
+            }
+            None => {}
+        }
+        Ok(splits)
     }
 }
 
@@ -270,66 +298,28 @@ impl Reader for ValueReader {
     }
 
     fn read(&mut self) -> Result<Reading> {
-        if let Some(batch) = self.rows.take_full()? {
-            return Ok(Reading::Rows(batch));
+        if !self.recovery {
+            return self.advance();
         }
-        if self.large.is_none() {
-            self.top_up()?;
-            if self.split.is_none() && !self.exhausted {
-                return Ok(Reading::NeedsSplit);
+        let deadline = system::monotonic() + GATHERING_TIME;
+        loop {
+            match self.advance()? {
+                Reading::Rows(batch) => return Ok(Reading::Rows(batch)),
+                Reading::Idle(_) if system::monotonic() < deadline => {}
+                // If rows go first, the next read comes to the same answer again.
+                other => return Ok(self.rows.take_rest()?.map_or(other, Reading::Rows)),
             }
         }
-        if self.step()? {
-            return Ok(self.rows.take_full()?.map_or(Reading::Idle(Duration::ZERO), Reading::Rows));
+    }
+
+    fn snapshot(&mut self, _checkpoint: u64) -> Result<Vec<Vec<u8>>> {
+        if !self.recovery {
+            return Ok(Vec::new());
         }
-        if let Some(batch) = self.rows.take_rest()? {
-            return Ok(Reading::Rows(batch));
-        }
-        let Some((split, _)) = &self.split else { return Ok(Reading::Done) };
-        let reading = self.tables.get(split.table).ok_or_else(|| {
-            fault!(
-                "a split of {} is for a table that the job does not have",
-                quote(split.keys.get(0))
-            )
-        })?;
-        (self.rows, self.pace) =
-            (Rows::new(split.table, reading, self.connection.facts()), pace_for(reading));
-        Ok(Reading::Idle(Duration::ZERO))
+        Ok(self.what_is_left()?.iter().map(Split::encode).collect())
     }
 }
 
 fn pace_for(reading: &TableReading) -> Pace {
     Pace::new(if reading.key_type == KeyType::String { MAX_PAGE_KEYS } else { MAX_PAGE_ELEMENTS })
-}
-
-pub fn size_command(key_type: KeyType) -> &'static str {
-    ["STRLEN", "HLEN", "LLEN", "SCARD", "ZCARD"][key_type as usize]
-}
-
-pub fn range_command(key_type: KeyType) -> &'static str {
-    if key_type == KeyType::Zset { "ZRANGE" } else { "LRANGE" }
-}
-
-/// As opposed to the key, which the command that reads it will report.
-fn is_command_denied(error: &[u8]) -> bool {
-    error.starts_with(b"ERR unknown command")
-        || error.starts_with(b"NOPERM") && memchr::memmem::find(error, b"to run").is_some()
-}
-
-/// Takes all of an array's elements. If some were left out, the error is the size of the largest.
-pub fn collect_strings<'a>(
-    replies: &mut ReplyIter<'a>,
-    count: usize,
-    elements: &mut Vec<&'a [u8]>,
-) -> Result<(), usize> {
-    let mut omitted = None;
-    elements.clear();
-    for reply in replies.take(count) {
-        match reply {
-            Reply::String(element) => elements.push(element),
-            Reply::Omitted(size) => omitted = omitted.max(Some(size)),
-            _ => omitted = omitted.max(Some(0)),
-        }
-    }
-    omitted.map_or(Ok(()), Err)
 }

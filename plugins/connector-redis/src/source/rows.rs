@@ -13,6 +13,8 @@ use crate::KeyType;
 
 const BATCH_ROWS: usize = 1000;
 const BATCH_BYTES: usize = 1 << 20;
+/// Where a batch that is not cut should take no further key.
+const UNCUT_BATCH_BYTES: usize = 8 << 20;
 
 pub struct Rows {
     pub(super) reading: TableReading,
@@ -21,6 +23,8 @@ pub struct Rows {
     pub(super) batch: Batch,
     /// Of the input that went into the batch.
     batch_bytes: usize,
+    /// Whether a batch ends as soon as it is full. If not, all rows so far can be taken at once.
+    cuts_batches: bool,
     full: VecDeque<Batch>,
     pub(super) losses: Losses,
     tally: Tally,
@@ -32,13 +36,14 @@ pub struct Rows {
 }
 
 impl Rows {
-    pub fn new(table: usize, reading: &TableReading, facts: &Facts) -> Self {
+    pub fn new(table: usize, reading: &TableReading, facts: &Facts, cuts_batches: bool) -> Self {
         Self {
             reading: reading.clone(),
-            server: crate::server(facts),
+            server: rtunnel_redis_output::server(facts),
             max_value_bytes: facts.max_value_bytes,
             batch: Batch::new(table, &reading.table.fields),
             batch_bytes: 0,
+            cuts_batches,
             full: VecDeque::new(),
             losses: Losses::default(),
             tally: Tally::default(),
@@ -62,11 +67,26 @@ impl Rows {
             report::count(self.table(), KEYS_SKIPPED, std::mem::take(&mut self.skipped_keys));
         }
         self.tally.flush()?;
-        Ok(self.full.pop_front())
+        Ok(self.full.pop_front().or_else(|| self.is_full().then(|| self.drain())))
     }
 
     pub fn take_rest(&mut self) -> Result<Option<Batch>> {
-        Ok(self.take_full()?.or_else(|| (!self.batch.is_empty()).then(|| self.batch.drain())))
+        Ok(self.take_full()?.or_else(|| (!self.batch.is_empty()).then(|| self.drain())))
+    }
+
+    #[inline]
+    fn is_full(&self) -> bool {
+        self.batch.len() >= BATCH_ROWS || self.batch_bytes >= BATCH_BYTES
+    }
+
+    #[inline]
+    pub fn is_overfull(&self) -> bool {
+        self.batch_bytes >= UNCUT_BATCH_BYTES
+    }
+
+    fn drain(&mut self) -> Batch {
+        self.batch_bytes = 0;
+        self.batch.drain()
     }
 
     pub fn skip_key(&mut self) {
@@ -198,9 +218,9 @@ impl Rows {
                 self.tally.note_losses(&mut self.losses, key);
                 self.batch.close_row(RowKind::Insert, key);
                 self.batch_bytes += size + key.len();
-                if self.batch.len() >= BATCH_ROWS || self.batch_bytes >= BATCH_BYTES {
-                    self.full.push_back(self.batch.drain());
-                    self.batch_bytes = 0;
+                if self.cuts_batches && self.is_full() {
+                    let batch = self.drain();
+                    self.full.push_back(batch);
                 }
                 Ok(())
             }

@@ -1,47 +1,103 @@
-//! A split: some key names of one table. It holds the names themselves, so that a reader needs
-//! nothing of the enumerator's.
+//! A split: some key names of one table, or the rest of one large key. It holds the names
+//! themselves, so that a reader needs nothing of the enumerator's.
 
+use rtunnel_sdk::Result;
 use rtunnel_sdk::redis::Strings;
-use rtunnel_sdk::{Result, fault};
 
-const FORMAT_VERSION: u32 = 1;
+use super::encoding::{Decoder, Encoder, damaged};
+
+pub const MAX_SPLIT_KEYS: usize = 1000;
+const MAX_SPLIT_BYTES: usize = 1 << 20;
 
 #[derive(Debug)]
 pub struct Split {
     pub table: usize,
     pub keys: Strings,
+    /// With this, there is one key, which has been read that far.
+    pub bookmark: Option<Bookmark>,
+}
+
+/// Where a large key goes on. Neither kind is a cursor, so both outlast the server's process.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Bookmark {
+    /// In a list or sorted set.
+    Rank(Rank),
+    /// In the kept listing of a set or hash.
+    Listed { listing: String, position: u64 },
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Rank {
+    pub next: u64,
+    /// As the first page found it. Elements that are added later are not chased.
+    pub size: Option<u64>,
+    /// A fingerprint of the element before `next`. If that has moved, the others have too.
+    pub last: Option<u64>,
 }
 
 impl Split {
-    /// Little-endian 32-bit numbers: the version, the table, then each key behind its length.
-    pub fn encode(&self) -> Vec<u8> {
-        let mut bytes = Vec::with_capacity(8 + 4 * self.keys.len() + self.keys.byte_size());
-        bytes.extend([FORMAT_VERSION, self.table as u32].map(u32::to_le_bytes).as_flattened());
-        for key in self.keys.iter() {
-            bytes.extend((key.len() as u32).to_le_bytes());
-            bytes.extend_from_slice(key);
-        }
-        bytes
+    pub fn new(table: usize, keys: Strings) -> Self {
+        Self { table, keys, bookmark: None }
     }
 
-    pub fn decode(mut bytes: &[u8]) -> Result<Self> {
-        let damaged = || fault!("a split is damaged, or from another version of this plugin");
-        let number = |bytes: &mut &[u8]| {
-            Some(u32::from_le_bytes(bytes.split_off(..4)?.try_into().ok()?) as usize)
-        };
-        number(&mut bytes)
-            .filter(|&version| version == FORMAT_VERSION as usize)
-            .ok_or_else(damaged)?;
-        let mut split =
-            Self { table: number(&mut bytes).ok_or_else(damaged)?, keys: Strings::default() };
-        while !bytes.is_empty() {
-            split.keys.push(
-                number(&mut bytes)
-                    .and_then(|length| bytes.split_off(..length))
-                    .ok_or_else(damaged)?,
-            );
+    pub fn rest_of(table: usize, key: &[u8], bookmark: Option<Bookmark>) -> Self {
+        let mut keys = Strings::default();
+        keys.push(key);
+        Self { table, keys, bookmark }
+    }
+
+    /// As few splits as hold these keys.
+    pub fn cut<'a>(table: usize, keys: impl Iterator<Item = &'a [u8]>) -> Vec<Self> {
+        let mut splits: Vec<Self> = Vec::new();
+        for key in keys {
+            match splits.last_mut().map(|split| &mut split.keys) {
+                Some(keys)
+                    if keys.len() < MAX_SPLIT_KEYS
+                        && keys.byte_size() + key.len() <= MAX_SPLIT_BYTES =>
+                {
+                    keys.push(key)
+                }
+                _ => splits.push(Self::rest_of(table, key, None)),
+            }
         }
-        Ok(split)
+        splits
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
+        let mut out = Encoder::with_capacity(24 + 4 * self.keys.len() + self.keys.byte_size());
+        out.number(self.table as u64).number(self.keys.len() as u64);
+        self.keys.iter().for_each(|key| _ = out.bytes(key));
+        match &self.bookmark {
+            None => out.number(0),
+            Some(Bookmark::Rank(Rank { next, size, last })) => {
+                out.number(1).number(*next).optional(*size).optional(*last)
+            }
+            Some(Bookmark::Listed { listing, position }) => {
+                out.number(2).bytes(listing.as_bytes()).number(*position)
+            }
+        };
+        out.finish()
+    }
+
+    pub fn decode(bytes: &[u8]) -> Result<Self> {
+        let mut input = Decoder::new(bytes)?;
+        let mut split = Self::new(input.number()?, Strings::default());
+        for _ in 0..input.number::<usize>()? {
+            split.keys.push(input.bytes()?);
+        }
+        split.bookmark = match (input.number::<u64>()?, split.keys.len()) {
+            (0, _) => None,
+            (1, 1) => {
+                let (next, size, last) = (input.number()?, input.optional()?, input.optional()?);
+                if next == 0 {
+                    return Err(damaged());
+                }
+                Some(Bookmark::Rank(Rank { next, size, last }))
+            }
+            (2, 1) => Some(Bookmark::Listed { listing: input.text()?, position: input.number()? }),
+            _ => return Err(damaged()),
+        };
+        input.finish().map(|()| split)
     }
 }
 
@@ -52,17 +108,49 @@ mod tests {
 
     use super::*;
 
+    fn bookmarks() -> impl Strategy<Value = Bookmark> {
+        prop_oneof![
+            (1..1000_u64, prop::option::of(1000_u64..), any::<Option<u64>>())
+                .prop_map(|(next, size, last)| Bookmark::Rank(Rank { next, size, last })),
+            any::<(String, u64)>()
+                .prop_map(|(listing, position)| Bookmark::Listed { listing, position }),
+        ]
+    }
+
+    fn assert_survives(split: &Split) {
+        let mut bytes = split.encode();
+        let decoded = Split::decode(&bytes).unwrap();
+        assert_eq!((decoded.table, &decoded.bookmark), (split.table, &split.bookmark));
+        assert!(decoded.keys.iter().eq(split.keys.iter()));
+        assert!((0..bytes.len()).all(|length| Split::decode(&bytes[..length]).is_err()));
+        bytes[0] += 1;
+        assert!(Split::decode(&bytes).is_err());
+    }
+
+    #[test]
+    fn keys_are_cut_by_number_and_by_bytes() {
+        let sizes = |key: &[u8], count| -> Vec<usize> {
+            let splits = Split::cut(0, std::iter::repeat_n(key, count));
+            splits.iter().map(|split| split.keys.len()).collect()
+        };
+        assert_eq!(sizes(b"", 2001), [1000, 1000, 1]);
+        assert_eq!(sizes(&vec![0; 400_000], 5), [2, 2, 1]);
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..ProptestConfig::default() })]
 
         #[test]
-        fn survives_encoding_and_notices_a_cut(table in 0..1000_usize, keys: Vec<Vec<u8>>) {
-            let mut split = Split { table, keys: Strings::default() };
-            keys.iter().for_each(|key| split.keys.push(key));
-            let bytes = split.encode();
-            let decoded = Split::decode(&bytes).unwrap();
-            prop_assert_eq!((decoded.table, decoded.keys.iter().map(<[u8]>::to_vec).collect::<Vec<_>>()), (table, keys));
-            prop_assert!(Split::decode(&bytes[..bytes.len() - 1]).is_err());
+        fn keys_survive_encoding_and_damage_shows(
+            table in 0..1000_usize,
+            keys in prop::collection::vec(prop::collection::vec(any::<u8>(), 0..9), 1..9),
+        ) {
+            assert_survives(&Split::cut(table, keys.iter().map(Vec::as_slice))[0]);
+        }
+
+        #[test]
+        fn a_bookmark_survives_encoding_and_damage_shows(key: Vec<u8>, bookmark in bookmarks()) {
+            assert_survives(&Split::rest_of(1, &key, Some(bookmark)));
         }
     }
 }

@@ -1,0 +1,190 @@
+//! The sink's options, and which of them go together.
+
+use rtunnel_redis_output::{Action, End, Expiry, Settings};
+use rtunnel_sdk::{OptionSpec, Result, fault};
+use serde::Deserialize;
+
+use crate::Format;
+
+/// The Unix time of the year 5138. In milliseconds, it was passed in 1973.
+const LIKELY_MILLISECONDS: u64 = 100_000_000_000;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Target {
+    #[serde(alias = "key")]
+    String,
+    Hash,
+    List,
+    Set,
+    Zset,
+    Channel,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Side {
+    Left,
+    Right,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Options {
+    pub key: String,
+    pub data_type: Target,
+    batch_size: Option<usize>,
+    pub format: Format,
+    pub field_delimiter: Option<String>,
+    expire: i64,
+    pub support_custom_key: bool,
+    pub value_field: Option<String>,
+    pub hash_key_field: Option<String>,
+    pub hash_value_field: Option<String>,
+    replace_keys: bool,
+    push_side: Option<Side>,
+    pub score_field: Option<String>,
+    expire_at: Option<u64>,
+    pub is_exactly_once: bool,
+}
+
+impl Options {
+    pub fn specs() -> Vec<OptionSpec> {
+        vec![
+            OptionSpec::string(
+                "key",
+                "A column's name, a literal, or with `support_custom_key` a template.",
+            )
+            .required(),
+            OptionSpec::choice(
+                "data_type",
+                &["key", "string", "hash", "list", "set", "zset", "channel"],
+                "The Redis type; `key` is the same as `string`, and `channel` publishes each row.",
+            )
+            .required(),
+            OptionSpec::boolean("support_custom_key", "Fill each ${column} and {column} in `key`.")
+                .default(false),
+            OptionSpec::string(
+                "value_field",
+                "Write this column in place of the whole row. Not for hashes.",
+            ),
+            OptionSpec::string(
+                "hash_key_field",
+                "The column that names a hash's field. Unset, each column is a field.",
+            ),
+            OptionSpec::string(
+                "hash_value_field",
+                "The column that is that field's value. Unset, it is the whole row.",
+            ),
+            OptionSpec::choice(
+                "push_side",
+                &["left", "right"],
+                "The end of a list that rows join; left unless set.",
+            ),
+            OptionSpec::string(
+                "score_field",
+                "The column that is a sorted set's score. Unset, every score is 1.",
+            ),
+            OptionSpec::choice("format", &["json", "text"], "How a whole row is written.")
+                .default("json"),
+            OptionSpec::string(
+                "field_delimiter",
+                "What divides the pieces of a text row; a comma unless set.",
+            ),
+            OptionSpec::integer(
+                "expire",
+                i64::MIN..=i64::MAX,
+                "Seconds until a written key expires; only a value above 0 acts.",
+            )
+            .default(-1),
+            OptionSpec::integer(
+                "expire_at",
+                1..=Expiry::MAX_SECONDS as i64,
+                "The Unix time, in seconds, at which every written key expires.",
+            ),
+            OptionSpec::boolean(
+                "is_exactly_once",
+                "Apply each row once, even if the job is killed. Needs a state folder and scripts.",
+            )
+            .default(false),
+            OptionSpec::boolean(
+                "replace_keys",
+                "Empty each collection when the run first writes to it.",
+            )
+            .default(false),
+            OptionSpec::integer(
+                "batch_size",
+                1..=i32::MAX.into(),
+                "The rows in one pipeline. Unset, up to 1,000 go at once.",
+            ),
+            OptionSpec::integer(
+                "multi_table_sink_replica",
+                1..=i32::MAX.into(),
+                "Accepted for SeaTunnel's sake: it changes no value written.",
+            )
+            .default(1),
+        ]
+    }
+
+    pub fn settings(&self) -> Result<Settings> {
+        self.refuse_inapplicable()?;
+        let action = match self.data_type {
+            Target::String => Action::Set,
+            Target::Hash => Action::SetFields,
+            Target::List if self.push_side == Some(Side::Right) => Action::Push(End::Right),
+            Target::List => Action::Push(End::Left),
+            Target::Set => Action::Add,
+            Target::Zset => Action::AddScored,
+            Target::Channel => Action::Publish,
+        };
+        Ok(Settings {
+            action,
+            expiry: self.expiry()?,
+            replaces_keys: self.replace_keys,
+            pipeline_rows: self.batch_size,
+        })
+    }
+
+    fn refuse_inapplicable(&self) -> Result<()> {
+        for (option, is_set, needed, name) in [
+            ("push_side", self.push_side.is_some(), Target::List, "list"),
+            ("score_field", self.score_field.is_some(), Target::Zset, "zset"),
+        ] {
+            if is_set && self.data_type != needed {
+                return Err(fault!("`{option}` applies only to data_type = {name}").at(option));
+            }
+        }
+        for (option, is_set) in [
+            ("expire", self.expire > 0),
+            ("expire_at", self.expire_at.is_some()),
+            ("replace_keys", self.replace_keys),
+        ] {
+            if is_set && self.data_type == Target::Channel {
+                return Err(fault!(
+                    "`{option}` does not apply to data_type = channel, which stores nothing"
+                )
+                .at(option));
+            }
+        }
+        Ok(())
+    }
+
+    fn expiry(&self) -> Result<Expiry> {
+        match (u64::try_from(self.expire).unwrap_or(0), self.expire_at) {
+            (0, None) => Ok(Expiry::Never),
+            (0, Some(moment @ LIKELY_MILLISECONDS..)) => Err(fault!(
+                "`expire_at` is in seconds since 1970, and {moment} looks like milliseconds"
+            )
+            .at("expire_at")),
+            (0, Some(moment)) => Ok(Expiry::At(moment)),
+            (_, Some(_)) => {
+                Err(fault!("`expire` and `expire_at` are mutually exclusive; write only one")
+                    .at("expire_at"))
+            }
+            (seconds @ ..=Expiry::MAX_SECONDS, None) => Ok(Expiry::After(seconds)),
+            (seconds, None) => {
+                Err(fault!("`expire` is in seconds, and Redis cannot keep {seconds} of them")
+                    .at("expire"))
+            }
+        }
+    }
+}

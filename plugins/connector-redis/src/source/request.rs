@@ -1,0 +1,89 @@
+//! One pipeline of reads: its keys, its commands, and the parts of its replies.
+
+use rtunnel_sdk::redis::{Pipeline, Reply, ReplyIter, Strings};
+
+use crate::KeyType;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ask {
+    /// One MGET.
+    Strings,
+    /// A GET for each key.
+    SingleStrings,
+    Sizes,
+    Collections,
+}
+
+pub struct Request {
+    pub ask: Ask,
+    pub keys: Strings,
+    /// The strings or elements expected.
+    pub items: usize,
+}
+
+impl Request {
+    pub fn new(ask: Ask) -> Self {
+        Self { ask, keys: Strings::default(), items: 0 }
+    }
+
+    pub fn add(&mut self, key: &[u8], items: usize) {
+        self.keys.push(key);
+        self.items += items;
+    }
+
+    pub fn of_one(ask: Ask, key: &[u8]) -> Self {
+        let mut request = Self::new(ask);
+        request.add(key, 1);
+        request
+    }
+
+    pub fn pipeline(&self, key_type: KeyType) -> Pipeline {
+        let mut pipeline = Pipeline::default();
+        if self.ask == Ask::Strings {
+            pipeline.command("MGET");
+        }
+        for key in self.keys.iter() {
+            match (self.ask, key_type) {
+                (Ask::Strings, _) => pipeline.arg(key),
+                (Ask::SingleStrings, _) => pipeline.command("GET").arg(key),
+                (Ask::Sizes, _) => pipeline.command(size_command(key_type)).arg(key),
+                (_, KeyType::Hash) => pipeline.command("HGETALL").arg(key),
+                (_, KeyType::Set) => pipeline.command("SMEMBERS").arg(key),
+                _ => pipeline.command(range_command(key_type)).arg(key).arg("0").arg("-1"),
+            };
+        }
+        pipeline
+    }
+}
+
+pub fn size_command(key_type: KeyType) -> &'static str {
+    ["STRLEN", "HLEN", "LLEN", "SCARD", "ZCARD"][key_type as usize]
+}
+
+pub fn range_command(key_type: KeyType) -> &'static str {
+    if key_type == KeyType::Zset { "ZRANGE" } else { "LRANGE" }
+}
+
+/// As opposed to the key, which the command that reads it will report.
+pub fn is_command_denied(error: &[u8]) -> bool {
+    error.starts_with(b"ERR unknown command")
+        || error.starts_with(b"NOPERM") && memchr::memmem::find(error, b"to run").is_some()
+}
+
+/// Takes all of an array's elements. If some were left out, the error is the size of the largest.
+pub fn collect_strings<'a>(
+    replies: &mut ReplyIter<'a>,
+    count: usize,
+    elements: &mut Vec<&'a [u8]>,
+) -> Result<(), usize> {
+    let mut omitted = None;
+    elements.clear();
+    for reply in replies.take(count) {
+        match reply {
+            Reply::String(element) => elements.push(element),
+            Reply::Omitted(size) => omitted = omitted.max(Some(size)),
+            _ => omitted = omitted.max(Some(0)),
+        }
+    }
+    omitted.map_or(Ok(()), Err)
+}
