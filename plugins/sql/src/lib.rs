@@ -2,6 +2,7 @@
 //!
 //! [`Query::parse`] reads the text, [`Query::plan`] fits it to a table's columns, and
 //! [`QueryPlan::run`] applies it to a batch. Faults of the first two point into the text.
+//! Where the columns are not known beforehand, [`Query::check`] finds what it can without them.
 //! An [`Expression`] goes through the same steps alone. Both are in one [`Dialect`] or the other.
 //!
 //! - `syntax`: from text to a small tree, by way of `sqlparser`.

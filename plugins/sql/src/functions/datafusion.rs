@@ -109,7 +109,8 @@ pub const FUNCTIONS: &[Function] = &[
 
 pub fn concat_operator(operands: Vec<Node>) -> Result<Node> {
     let (left, right) = (&operands[0].data_type, &operands[1].data_type);
-    if ![left, right].contains(&&DataType::String) {
+    // A key that is null in every row of a batch has no type, and may be a string in the next.
+    if ![left, right].iter().any(|side| matches!(side, DataType::String | DataType::Null)) {
         return Err(fault!("`||` needs a string on one side, not {left} and {right}; use concat"));
     }
     concat(operands, 2)

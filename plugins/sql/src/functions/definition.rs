@@ -162,12 +162,21 @@ impl Function {
         text + &"]".repeat(self.parameters.len() - self.required) + ")"
     }
 
-    /// `name` is the one of its names that the query used.
-    pub fn bind(&self, name: &str, arguments: Vec<Node>) -> Result<Node> {
-        let count = arguments.len();
+    pub fn takes_string(&self, position: usize) -> bool {
+        matches!(self.parameters.get(position), Some((_, Kind::Str)))
+    }
+
+    pub fn check_count(&self, name: &str, count: usize) -> Result<()> {
         if count < self.required || (count > self.parameters.len() && !self.variadic) {
             return Err(fault!("wrong number of arguments ({count}) for {}", self.signature(name)));
         }
+        Ok(())
+    }
+
+    /// `name` is the one of its names that the query used.
+    pub fn bind(&self, name: &str, arguments: Vec<Node>) -> Result<Node> {
+        let count = arguments.len();
+        self.check_count(name, count)?;
         for (position, argument) in arguments.iter().enumerate() {
             let (parameter, kind) = self.parameters[position.min(self.parameters.len() - 1)];
             kind.check(argument).map_err(|fault| {

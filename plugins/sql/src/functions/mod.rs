@@ -15,6 +15,7 @@ mod vectors;
 use rtunnel_sdk::{Result, fault};
 
 use crate::Dialect;
+use crate::operators::cast::datafusion::to_strings;
 use crate::plan::{Node, suggestion};
 pub use dates::AT_TIME_ZONE;
 use definition::Function;
@@ -33,14 +34,28 @@ static FAMILIES: &[(&str, &[Function])] = &[
 ];
 
 /// `name` is in upper case.
-pub fn call(name: &str, arguments: Vec<Node>, dialect: Dialect) -> Result<Node> {
+pub fn call(name: &str, mut arguments: Vec<Node>, dialect: Dialect) -> Result<Node> {
+    let function = find(name, dialect)?;
+    if dialect == Dialect::DataFusion {
+        arguments = to_strings(arguments, &|position| function.takes_string(position))?;
+    }
+    function.bind(name, arguments)
+}
+
+/// What can be said of a call without the types of its arguments.
+pub fn check_call(name: &str, arguments: usize, dialect: Dialect) -> Result<()> {
+    find(name, dialect)?.check_count(name, arguments)
+}
+
+fn find(name: &str, dialect: Dialect) -> Result<&'static Function> {
+    static DATAFUSION: &[(&str, &[Function])] = &[("", datafusion::FUNCTIONS)];
     let families = match dialect {
         Dialect::SeaTunnel => FAMILIES,
-        Dialect::DataFusion => &[("", datafusion::FUNCTIONS)],
+        Dialect::DataFusion => DATAFUSION,
     };
     let functions = families.iter().flat_map(|(_, functions)| *functions);
     if let Some(function) = functions.clone().find(|known| known.names().any(|n| n == name)) {
-        return function.bind(name, arguments);
+        return Ok(function);
     }
     if name == "EXPLODE" && dialect == Dialect::SeaTunnel {
         return Err(fault!("EXPLODE goes after FROM, in LATERAL VIEW EXPLODE(array) AS alias"));

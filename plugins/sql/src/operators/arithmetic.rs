@@ -3,12 +3,13 @@
 use bigdecimal::{BigDecimal, Zero};
 use rtunnel_sdk::{DataType, Fault, Result, fault};
 
+use crate::Dialect;
 use crate::eval::Results;
 use crate::plan::Node;
 use crate::syntax::Arithmetic;
 use crate::values::{decimal, types};
 
-pub fn binary(operator: Arithmetic, operands: Vec<Node>) -> Result<Node> {
+pub fn binary(operator: Arithmetic, operands: Vec<Node>, dialect: Dialect) -> Result<Node> {
     operands.iter().try_for_each(|operand| require_number(operand, &operator))?;
     let wider = types::common(&operands[0].data_type, &operands[1].data_type);
     Ok(match wider.unwrap_or(DataType::Null) {
@@ -21,6 +22,11 @@ pub fn binary(operator: Arithmetic, operands: Vec<Node>) -> Result<Node> {
                 Some(Results::Doubles(all.map_doubles(|a, b| doubles(operator, a, b))))
             })
         }
+        DataType::Decimal { precision, scale }
+            if operator == Arithmetic::Divide && dialect == Dialect::DataFusion =>
+        {
+            divide_decimals(operands, precision + 4, scale + 4)
+        }
         result @ DataType::Decimal { scale, .. } => {
             Node::call(operands, result, move |args, out| {
                 let (left, right) = (decimal::read(args[0])?, decimal::read(args[1])?);
@@ -28,6 +34,17 @@ pub fn binary(operator: Arithmetic, operands: Vec<Node>) -> Result<Node> {
             })
         }
         _ => on_integers(operator, operands, DataType::Int),
+    })
+}
+
+/// DataFusion's quotient, which is cut off where SeaTunnel's is rounded away from zero.
+fn divide_decimals(operands: Vec<Node>, precision: u32, scale: u32) -> Node {
+    Node::call(operands, DataType::Decimal { precision, scale }, move |args, out| {
+        let (left, right) = (decimal::read(args[0])?, decimal::read(args[1])?);
+        if right.is_zero() {
+            return Err(division_by_zero());
+        }
+        out.value(decimal::value(&(left / right).with_scale(scale.into())))
     })
 }
 
@@ -48,7 +65,7 @@ fn on_integers(operator: Arithmetic, operands: Vec<Node>, result: DataType) -> N
     })
 }
 
-pub fn negate(operand: Node) -> Result<Node> {
+pub fn negate(operand: Node, dialect: Dialect) -> Result<Node> {
     require_number(&operand, &Arithmetic::Subtract)?;
     Ok(match operand.data_type.clone() {
         float @ (DataType::Float | DataType::Double) => {
@@ -56,7 +73,7 @@ pub fn negate(operand: Node) -> Result<Node> {
         }
         _ => {
             let zero = Node::literal(&0.into(), DataType::Int)?;
-            binary(Arithmetic::Subtract, vec![zero, operand])?
+            binary(Arithmetic::Subtract, vec![zero, operand], dialect)?
         }
     })
 }

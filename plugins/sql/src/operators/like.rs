@@ -3,6 +3,7 @@
 use rtunnel_sdk::formats::quote;
 use rtunnel_sdk::{DataType, Result, fault};
 
+use super::cast::datafusion::to_strings;
 use super::compare::verdict;
 use crate::Dialect;
 use crate::eval::Cell;
@@ -15,6 +16,9 @@ pub fn like(
     ignore_case: bool,
     dialect: Dialect,
 ) -> Result<Node> {
+    if dialect == Dialect::DataFusion {
+        operands = to_strings(operands, &|_| true)?;
+    }
     let is_text = |operand: &&Node| matches!(operand.data_type, DataType::String | DataType::Null);
     if let Some(other) = operands.iter().find(|operand| !is_text(operand)) {
         return Err(fault!("LIKE needs strings, not {}; convert it with CAST", other.data_type)

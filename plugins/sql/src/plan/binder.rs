@@ -59,6 +59,12 @@ impl<'a> Binder<'a> {
         match form {
             Form::Column(name) => self.column(name),
             Form::Member(name) if operands.is_empty() => self.column(name),
+            // JSON gives no type to a key that is null, or a list that is empty, in every row.
+            Form::Member(_) | Form::Index
+                if dialect == Dialect::DataFusion && operands[0].data_type == DataType::Null =>
+            {
+                Ok(operands.remove(0))
+            }
             Form::Member(name) => access::member(operands.remove(0), name),
             Form::Index if dialect == Dialect::DataFusion => access::index(operands),
             Form::Index => {
@@ -72,8 +78,8 @@ impl<'a> Binder<'a> {
             Form::Call(name) => functions::call(name, operands, dialect),
             Form::Cast { to, lenient } => cast::explicit(operands.remove(0), to, *lenient, dialect),
             Form::Parentheses => Ok(operands.remove(0)),
-            Form::Negate => arithmetic::negate(operands.remove(0)),
-            Form::Arithmetic(operator) => arithmetic::binary(*operator, operands),
+            Form::Negate => arithmetic::negate(operands.remove(0), dialect),
+            Form::Arithmetic(operator) => arithmetic::binary(*operator, operands, dialect),
             Form::Concat => functions::concat_operator(operands, dialect),
             Form::Not => choice::not(operands.remove(0)),
             Form::And => choice::logic("AND", false, operands, dialect),

@@ -1,6 +1,7 @@
 //! Fits a parsed query to the columns of a table.
 
 mod binder;
+mod check;
 mod node;
 
 use std::sync::Arc;
@@ -62,7 +63,8 @@ impl ExpressionPlan {
 impl Query {
     pub fn plan(&self, input: &[Field]) -> Result<QueryPlan> {
         let mut planning = Planning { dialect: self.dialect, warnings: Vec::new() };
-        let mut binder = Binder::new(input, &self.table, &mut planning);
+        let mut binder =
+            Binder::new(input, self.alias.as_ref().unwrap_or(&self.table), &mut planning);
         let (mut items, mut fields) = (Vec::new(), Vec::<Field>::new());
         for item in &self.items {
             match item {

@@ -58,7 +58,9 @@ impl<'a> Reader<'a> {
             items.push(self.item()?);
         }
         self.expect(Keyword::FROM, "`,` or FROM")?;
-        let table = self.table()?;
+        let table = self.name("a table name, such as dual")?;
+        let alias = self.alias()?;
+        self.end_of_table()?;
         let mut views = Vec::new();
         while self.dialect == Dialect::SeaTunnel && self.parser.parse_keyword(Keyword::LATERAL) {
             views.push(self.lateral_view()?);
@@ -67,7 +69,7 @@ impl<'a> Reader<'a> {
         let filter = has_filter.then(|| self.expression()).transpose()?;
         let _ = self.parser.consume_token(&Token::SemiColon);
         self.end()?;
-        Ok(Query { dialect: self.dialect, items, table, views, filter })
+        Ok(Query { dialect: self.dialect, items, table, alias, views, filter })
     }
 
     fn item(&mut self) -> Result<Item> {
@@ -87,15 +89,21 @@ impl<'a> Reader<'a> {
         Ok(Item::Named { name, value })
     }
 
-    fn table(&mut self) -> Result<String> {
-        let table = self.name("a table name, such as dual")?;
+    fn alias(&mut self) -> Result<Option<String>> {
+        let has_alias = self.dialect == Dialect::DataFusion
+            && self.unsupported_clause().is_none()
+            && (self.parser.parse_keyword(Keyword::AS) || self.at_name());
+        has_alias.then(|| self.name("a name for the table")).transpose()
+    }
+
+    fn end_of_table(&self) -> Result<()> {
         let refused = match self.parser.peek_token_ref().token {
             Token::Period => "a dotted table name",
             Token::Comma => "JOIN",
-            _ if self.unsupported_clause().is_some() => return Ok(table),
-            _ if self.parser.peek_keyword(Keyword::LATERAL) => return Ok(table),
+            _ if self.unsupported_clause().is_some() => return Ok(()),
+            _ if self.parser.peek_keyword(Keyword::LATERAL) => return Ok(()),
             _ if self.parser.peek_keyword(Keyword::AS) || self.at_name() => "a table alias or JOIN",
-            _ => return Ok(table),
+            _ => return Ok(()),
         };
         Err(unsupported(refused).at_offset(self.offset()))
     }

@@ -31,6 +31,7 @@ pub struct Query {
     pub(crate) dialect: Dialect,
     pub(crate) items: Vec<Item>,
     pub(crate) table: String,
+    pub(crate) alias: Option<String>,
     pub(crate) views: Vec<LateralView>,
     pub(crate) filter: Option<Expr>,
 }

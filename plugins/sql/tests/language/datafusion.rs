@@ -62,6 +62,7 @@ fn arithmetic_and_casts() {
         "7 / 2 => 3: bigint
         -7 % 3 => -1: bigint
         2147483647 + 1 => 2147483648: bigint
+        cast(2 as decimal(5, 0)) / 3 => 0.6666: decimal(9, 4)
         i / 0 => fails: division by zero
         concat_ws(' ', 10.0, 1234567890.5, 1e21, f) => 10.0 1234567890.5 1e21 1.1: string
         cast(2.7 as int) => 2: int
@@ -86,6 +87,8 @@ fn nested_access() {
         list[4] => NULL: int
         r['a'] => 5: int
         dual.r.tags['k'] => v: string
+        (null).a => NULL: null
+        null || null => NULL: string
         s[1] => refused: needs an array",
     );
 }
@@ -100,6 +103,8 @@ fn functions() {
         left(s, -4) || right(s, -4) || left('😀b', 1) || right(s, 1) => AnnLee😀e: string
         trim('xyaxy', 'yx') || trim(' b ') || upper(replace(s, 'n', '')) => abA LEE: string
         lpad('a', 4, 'xy') || rpad(s, 2) || rpad('b', 3, '') => xyxaAnb: string
+        lpad(i, 3, '0') || upper(cast(s as bytea)) => 007ANN LEE: string
+        cast(s as bytea) like 'Ann%' => true: boolean
         lpad(s, big) => fails: 64 MB
         split_part('a,b,c', ',', 2) || split_part('a,b,c', ',', -1) || split_part(s, ',', 2) => bc: string
         split_part(s, ',', 0) => fails: count from 1
@@ -127,6 +132,27 @@ fn unquoted_names_fold_to_lower_case() {
     assert_eq!(Query::parse(query, Dialect::DataFusion).unwrap().table(), "flow");
     assert!(run("select userId from flow").unwrap_err().message.contains(r#"write "userId""#));
     assert!(run("select *, value from flow").unwrap_err().message.contains("two columns"));
+}
+
+#[test]
+fn a_table_may_have_an_alias() {
+    let run = |query| run_in(Dialect::DataFusion, query, &events());
+    let batches = run("select f.value from flow f where f.timestamp > 5").unwrap().batches;
+    assert_eq!(lines(&batches), ["a"]);
+    for join in ["select 1 from flow as f join g on 1 = 1", "select 1 from flow f, g"] {
+        assert!(run(join).unwrap_err().message.contains("JOIN is not supported"));
+    }
+}
+
+#[test]
+fn functions_and_types_are_checked_without_columns() {
+    let check = |query| Query::parse(query, Dialect::DataFusion).unwrap().check();
+    assert_eq!(check("select upper(a.b[1]), c::text from flow where d > 1"), Ok(()));
+    let unknown = check("select a from flow where 1 + lenght(a) > 1").unwrap_err();
+    assert_eq!(unknown.message, "unknown function lenght; did you mean length?");
+    assert_eq!(unknown.offset, Some(29));
+    assert!(check("select upper(a, b) from flow").unwrap_err().message.contains("number of"));
+    assert!(check("select a::money from flow").unwrap_err().message.contains("unknown type"));
 }
 
 #[test]

@@ -29,6 +29,13 @@ pub fn convert_some(
     operands.into_iter().enumerate().map(convert).collect()
 }
 
+/// Casts the numbers and bytes that stand where a string is wanted.
+pub fn to_strings(operands: Vec<Node>, is_wanted: &dyn Fn(usize) -> bool) -> Result<Vec<Node>> {
+    convert_some(operands, &DataType::String, &|position, from| {
+        is_wanted(position) && (types::is_number(from) || *from == DataType::Bytes)
+    })
+}
+
 pub(super) fn conversion(value: &Node, to: &DataType) -> Result<Conversion> {
     use DataType::*;
     let from = &value.data_type;

@@ -44,7 +44,7 @@ pub fn widen(value: Node, to: &DataType) -> Node {
     Node::call(vec![value], to.clone(), |args, out| types::fit(args[0], &mut out.column))
 }
 
-fn resolve(written: &TypeName) -> Result<DataType> {
+pub fn resolve(written: &TypeName) -> Result<DataType> {
     let TypeName { name, sizes } = written;
     Ok(match (name.as_str(), &sizes[..]) {
         ("STRING" | "VARCHAR" | "TEXT", [] | [_]) => DataType::String,
