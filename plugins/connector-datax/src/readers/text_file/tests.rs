@@ -1,0 +1,102 @@
+use std::io::Cursor;
+
+use proptest::prelude::*;
+use rtunnel_file_input::Records;
+use rtunnel_sdk::RowKind;
+
+use super::*;
+use crate::testing::{assert_refused, lines, plugin, seeded};
+
+fn options(rest: &str) -> String {
+    format!(r#"{{"path": "in.csv", {rest}}}"#)
+}
+
+/// The records of a file, and the reasons for the dirty ones.
+fn read(rest: &str, file: &str) -> (Vec<String>, Vec<String>) {
+    let mut reader: TextFileReader = plugin(&options(rest)).unwrap();
+    let mut records = Records::new(Cursor::new(file.to_owned()), &reader.dialect.layout).unwrap();
+    let (mut batch, mut reasons) = (Batch::new(0, &reader.fields), Vec::new());
+    while let Some(line) = records.next_record().unwrap() {
+        match reader.fill(&line, &mut batch, &mut Losses::default()) {
+            Ok(true) => batch.close_row(RowKind::Insert, &[]),
+            Ok(false) => {}
+            Err(fault) => reasons.push(fault.message),
+        }
+        batch.discard_row();
+    }
+    (lines(&[batch]), reasons)
+}
+
+#[test]
+fn every_field_is_a_cell_however_long_the_line() {
+    let file = "id;name\n a ;\" b;\"\"\" ;\\N\n\n \t\nc\n\"\"\n;\n";
+    let rest = r#""column": ["*"], "skipHeader": true, "fieldDelimiter": ";", "nullFormat": "\\N""#;
+    assert_eq!(read(rest, file).0, ["a| b;\"|null", "c", "", "|"]);
+}
+
+#[test]
+fn listed_columns_are_converted_or_make_the_line_dirty() {
+    let rest = r#""nullFormat": "-", "column": [{"type": "LONG", "index": "1"},
+        {"type": "double", "value": 1.50}, {"type": "date", "index": 0, "format": "d.M.yyyy"}]"#;
+    let (records, reasons) = read(rest, "5.3.2024,007\n-,-\n5.3.2024,oops\nshort\n\\N,1\n");
+    assert_eq!(records, ["7|1.50|2024-03-05 00:00:00", "null|1.50|null"]);
+    assert_eq!(
+        reasons,
+        [
+            "field 1: `oops` is not a long; the line is `5.3.2024,oops`",
+            "there is no field 1, since the last is 0; the line is `short`",
+            "field 0: `\\N` is not a date as in d.M.yyyy; the line is `\\N,1`",
+        ]
+    );
+}
+
+#[test]
+fn quotes_and_trimming_can_be_switched_off() {
+    let with =
+        |switch| read(&format!(r#""csvReaderConfig": {{"{switch}": "false"}}"#), "\"a,b\", c\n");
+    assert_eq!(with("useTextQualifier").0, ["\"a|b\"|c"]);
+    assert_eq!(with("trimWhitespace").0, ["a,b| c"]);
+}
+
+#[test]
+fn bad_options_are_refused() {
+    for (rest, path, text) in [
+        (r#""fieldDelimiter": "||""#, "fieldDelimiter", "one character, not `||`"),
+        (r#""fieldDelimiter": "\\t""#, "fieldDelimiter", "single backslash"),
+        (r#""fieldDelimiter": "\n""#, "fieldDelimiter", "another meaning"),
+        (r#""compress": "bzip2""#, "compress", "`bzip2`"),
+        (r#""encoding": "EBCDIC""#, "encoding", "`EBCDIC`"),
+        (
+            r#""csvReaderConfig": {"escapeMode": "2"}"#,
+            "csvReaderConfig.escapeMode",
+            "not supported",
+        ),
+        (r#""column": ["*", "*"]"#, "column.0", "stand alone"),
+        (r#""column": [{"index": 0}]"#, "column.0", "`type` is required"),
+        (r#""column": [{"type": "int", "index": 0}]"#, "column.0.type", "not `int`"),
+        (r#""column": [{"type": "long"}]"#, "column.0", "`index` or `value`"),
+        (r#""column": [{"type": "long", "index": 0, "value": 1}]"#, "column.0", "not both"),
+        (r#""column": [{"type": "long", "index": -1}]"#, "column.0.index", "not `-1`"),
+        (r#""column": [{"type": "long", "value": "x"}]"#, "column.0.value", "not a long"),
+    ] {
+        assert_refused::<TextFileReader>(&options(rest), path, text);
+    }
+    for path in ["[]", r#"["a", " "]"#, "{}"] {
+        assert_refused::<TextFileReader>(&format!(r#"{{"path": {path}}}"#), "path", "`path` must");
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn ragged_lines_come_back_in_order(
+        records in prop::collection::vec(prop::collection::vec("[a ,\"\né]{0,4}", 1..5), 0..8)
+    ) {
+        let quoted = |field: &String| format!("\"{}\"", field.replace('"', "\"\""));
+        let line = |record: &Vec<String>| record.iter().map(quoted).collect::<Vec<_>>().join(" , ");
+        let file = records.iter().map(line).collect::<Vec<_>>().join("\r\n");
+        let expected: Vec<String> = records.iter().map(|record| record.join("|")).collect();
+        prop_assert_eq!(read(r#""column": []"#, &file).0, expected);
+    }
+}

@@ -1,0 +1,5 @@
+mod redis;
+mod stream;
+
+pub use redis::RedisWriter;
+pub use stream::StreamWriter;

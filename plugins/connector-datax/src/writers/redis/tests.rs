@@ -1,0 +1,107 @@
+use rtunnel_redis_output::{Expiry, Mapping};
+use rtunnel_sdk::testing::Input;
+
+use super::*;
+use crate::testing::{assert_refused, plugin};
+
+const ZSET: &str = r#""writeMode": {"type": "zset", "mode": "zadd"}"#;
+const HASH: &str = r#""writeMode": {"type": "hash", "mode": "hmset"}"#;
+
+fn options(rest: &str) -> String {
+    format!(r#"{{"keyIndexes": [1, 0], {rest}}}"#)
+}
+
+fn writer(rest: &str) -> RedisWriter {
+    plugin(&options(rest)).unwrap()
+}
+
+fn record(cells: &str) -> Batch {
+    Input::new(r#"a = "array<string>""#, &[&format!(r#"{{"a": [{cells}]}}"#)]).unwrap().batch
+}
+
+#[test]
+fn a_delimiter_may_be_spelt_with_a_backslash() {
+    for (written, expected) in [
+        (r"\\t", "\t"),
+        (r"\\u001", "\u{1}"),
+        (r"\\u00E9", "é"),
+        (r"\\u01", r"\u01"),
+        (r"\\n", r"\n"),
+        ("::", "::"),
+        ("", ""),
+    ] {
+        let mut key = Vec::new();
+        let layout = writer(&format!(r#""keyFieldDelimiter": "{written}""#)).layout;
+        layout.write_key(record(r#""a", "b""#).row(0), &mut key);
+        assert_eq!(key, format!("b{expected}a").as_bytes());
+    }
+}
+
+#[test]
+fn expiry_is_a_duration_or_a_moment() {
+    for (written, expected) in [
+        ("{}", Expiry::Never),
+        (r#"{"seconds": 0, "unixtime": null}"#, Expiry::Never),
+        (r#""300""#, Expiry::After(300)),
+        (r#"{"seconds": "999999999", "unixtime": 0}"#, Expiry::After(999_999_999)),
+        (r#"{"seconds": 1000000000}"#, Expiry::At(1_000_000_000)),
+        ("4102444800", Expiry::At(4_102_444_800)),
+        (r#"{"unixtime": 5}"#, Expiry::At(5)),
+    ] {
+        assert_eq!(writer(&format!(r#""expireTime": {written}"#)).layout.settings.expiry, expected);
+    }
+}
+
+#[test]
+fn only_lists_append() {
+    let appends = |rest| writer(rest).plan().unwrap().appends;
+    assert!(appends(r#""writeMode": {"type": "list", "mode": "lpush"}"#));
+    assert!(!appends(ZSET));
+}
+
+#[test]
+fn bad_options_are_refused() {
+    for (rest, path, text) in [
+        (r#""keyIndexes": []"#, "keyIndexes", "at least one"),
+        (r#""writeMode": {"type": "list", "mode": "set"}"#, "writeMode.mode", "lpush or rpush"),
+        (&format!(r#"{HASH}, "valueIndexes": [2]"#), "valueIndexes", "field and then the value"),
+        (r#""keyFieldDelimiter": "\\ud800""#, "keyFieldDelimiter", "not a character"),
+        (r#""expireTime": {"seconds": 1, "unixtime": 1}"#, "expireTime", "both"),
+        (r#""expireTime": {"unixtime": -1}"#, "expireTime.unixtime", "not `-1`"),
+        (r#""expireTime": 1.5"#, "expireTime", "not `1.5`"),
+        (r#""expireTime": [1]"#, "expireTime", "unixtime"),
+        (r#""dateFormat": "YYYY""#, "dateFormat", "`YYYY` is not supported"),
+    ] {
+        assert_refused::<RedisWriter>(&options(rest), path, text);
+    }
+}
+
+#[test]
+fn a_dirty_record_is_shown_with_its_reason() {
+    let plain = r#""batchSize": 1"#;
+    for (rest, cells, reason) in [
+        (
+            plain,
+            r#""a""#,
+            "`keyIndexes` names cell 1, which is past the record's end; the record is `a`",
+        ),
+        (r#""valueIndexes": [0, 2]"#, r#""a", "b""#, "`valueIndexes` names cell 2"),
+        (plain, r#""a", "b""#, "no cell is left for the value"),
+        (
+            plain,
+            r#"null, "b", "c""#,
+            "cell 0 is part of the key, but is NULL; the record is `null, b, c`",
+        ),
+        (ZSET, r#""a", "b", "1""#, "the score and the member, not 1"),
+        (ZSET, r#""a", "b", "NaN", "m""#, "the score `NaN` is not a number"),
+        (ZSET, r#""a", "b", null, "m""#, "cell 2 is the score, but is NULL"),
+        (HASH, r#""a", "b", null, "v""#, "cell 2 is the field, but is NULL"),
+        (HASH, r#""a", "b", "f", "v", "w""#, "the field and the value, not 3"),
+    ] {
+        let fault = writer(rest).layout.check(record(cells).row(0)).unwrap_err();
+        assert!(fault.message.contains(reason), "{fault}");
+    }
+    for rest in [plain, ZSET, HASH] {
+        assert_eq!(writer(rest).layout.check(record(r#""a", "", "1", null"#).row(0)), Ok(()));
+    }
+}
