@@ -14,8 +14,10 @@ mod exchange;
 mod response;
 mod url;
 
+use std::task::Poll;
 use std::time::Duration;
 
+use self::exchange::Exchange;
 pub use self::response::{Body, Response};
 use self::url::Url;
 use crate::{Result, fault};
@@ -43,6 +45,7 @@ pub struct Request {
     body: Vec<u8>,
     connect_timeout: Duration,
     read_timeout: Duration,
+    followed: &'static [u16],
 }
 
 impl Request {
@@ -55,6 +58,7 @@ impl Request {
             body: Vec::new(),
             connect_timeout: Duration::from_secs(30),
             read_timeout: Duration::from_secs(60),
+            followed: &[301, 302, 303, 307, 308],
         }
     }
 
@@ -90,27 +94,38 @@ impl Request {
         self
     }
 
+    /// The statuses that are followed as redirects: 301, 302, 303, 307 and 308 unless set.
+    /// The first three turn a POST into a GET without its body.
+    pub fn follow(mut self, statuses: &'static [u16]) -> Self {
+        self.followed = statuses;
+        self
+    }
+
+    /// The method and the URL without its login and query, for messages. Sends nothing, so it
+    /// also serves to check a URL at planning.
+    pub fn subject(&self) -> Result<String> {
+        Ok(format!("{} {}", self.method, Url::parse(&self.url)?))
+    }
+
     /// Follows up to 10 redirects, each of which must be granted. Any status is a response;
     /// see [`Response::error_for_status`].
-    pub fn send(mut self) -> Result<Response> {
-        let mut url = Url::parse(&self.url)?;
+    pub fn send(self) -> Result<Response> {
+        let mut sent = self.start()?;
+        loop {
+            if let Poll::Ready(response) = sent.poll(Duration::from_secs(3600))? {
+                return Ok(response);
+            }
+        }
+    }
+
+    /// As [`send`](Self::send), without waiting for the response. A reader that polls for it can
+    /// return in between, and so holds up no barrier or signal.
+    pub fn start(mut self) -> Result<Sent> {
+        let url = Url::parse(&self.url)?;
         if self.headers.iter().all(|(name, _)| name != "authorization") {
             self.headers.extend(url.authorization().map(|value| ("authorization".into(), value)));
         }
-        for _ in 0..=MAX_REDIRECTS {
-            let response = exchange::send(&self, &url)?;
-            let (301..=303 | 307 | 308, Some(location)) =
-                (response.status, response.header("location"))
-            else {
-                return Ok(response);
-            };
-            let next = url
-                .join(location)
-                .map_err(|fault| fault.context(format_args!("the redirect from {url}")))?;
-            self.redirect(response.status, next.origin() == url.origin());
-            url = next;
-        }
-        Err(fault!("{url}: more than {MAX_REDIRECTS} redirects"))
+        Ok(Sent { exchange: Exchange::start(&self, &url)?, request: self, url, redirects: 0 })
     }
 
     fn redirect(&mut self, status: u16, same_origin: bool) {
@@ -119,5 +134,35 @@ impl Request {
             self.headers.retain(|(name, _)| !name.starts_with("content-"));
         }
         self.headers.retain(|(name, _)| same_origin || PUBLIC_HEADERS.contains(&name.as_str()));
+    }
+}
+
+/// A request that awaits its response. Dropping it closes the connection.
+pub struct Sent {
+    request: Request,
+    url: Url,
+    exchange: Exchange,
+    redirects: usize,
+}
+
+impl Sent {
+    /// Waits for the response, for no longer than `patience`. Call it until it is ready or fails.
+    pub fn poll(&mut self, patience: Duration) -> Result<Poll<Response>> {
+        let Self { request, url, exchange, redirects } = self;
+        let Poll::Ready(response) = exchange.poll(patience)? else { return Ok(Poll::Pending) };
+        let is_followed = request.followed.contains(&response.status);
+        let Some(location) = response.header("location").filter(|_| is_followed) else {
+            return Ok(Poll::Ready(response));
+        };
+        *redirects += 1;
+        if *redirects > MAX_REDIRECTS {
+            return Err(fault!("{url}: more than {MAX_REDIRECTS} redirects"));
+        }
+        let next = url
+            .join(location)
+            .map_err(|fault| fault.context(format_args!("the redirect from {url}")))?;
+        request.redirect(response.status, next.origin() == url.origin());
+        (*exchange, *url) = (Exchange::start(request, &next)?, next);
+        Ok(Poll::Pending)
     }
 }

@@ -1,38 +1,68 @@
 //! One request and its response, over `wasi:http`.
 
+use std::task::Poll;
 use std::time::Duration;
 
 use rtunnel_formats::quote;
+use wasip2::clocks::monotonic_clock;
 use wasip2::http::outgoing_handler;
 use wasip2::http::types::{
-    ErrorCode, Fields, Method, OutgoingBody, OutgoingRequest, RequestOptions, Scheme,
+    ErrorCode, Fields, FutureIncomingResponse, Method, OutgoingBody, OutgoingRequest,
+    RequestOptions, Scheme,
 };
+use wasip2::io::poll::{self, Pollable};
 use wasip2::io::streams::StreamError;
 
 use super::{Request, Response, Url};
 use crate::{Fault, Result, fault};
 
-pub fn send(request: &Request, url: &Url) -> Result<Response> {
-    let subject = format!("{} {url}", request.method);
-    exchange(request, url, &subject).map_err(|fault| fault.context(&subject))
+pub struct Exchange {
+    answer: FutureIncomingResponse,
+    uploaded: bool,
+    /// The method and URL, for messages.
+    subject: String,
 }
 
-fn exchange(request: &Request, url: &Url, subject: &str) -> Result<Response> {
+impl Exchange {
+    pub fn start(request: &Request, url: &Url) -> Result<Self> {
+        let subject = format!("{} {url}", request.method);
+        let (answer, uploaded) = send(request, url).map_err(|fault| fault.context(&subject))?;
+        Ok(Self { answer, uploaded, subject })
+    }
+
+    pub fn poll(&self, patience: Duration) -> Result<Poll<Response>> {
+        let subject = &self.subject;
+        wait(&self.answer.subscribe(), patience);
+        let Some(answer) = self.answer.get() else { return Ok(Poll::Pending) };
+        let answer = answer.map_err(|()| fault!("{subject}: the response was already taken"))?;
+        let incoming = answer.map_err(|code| in_words(code).context(subject))?;
+        let response = Response::new(incoming, subject.clone());
+        if !self.uploaded && response.status < 300 {
+            let fault = fault!("{subject}: the connection closed before the whole body was sent");
+            return Err(fault.transient());
+        }
+        Ok(Poll::Ready(response))
+    }
+}
+
+/// Returns when the event has come, or the time has passed.
+pub fn wait(event: &Pollable, patience: Duration) {
+    poll::poll(&[event, &monotonic_clock::subscribe_duration(nanoseconds(patience))]);
+}
+
+fn nanoseconds(time: Duration) -> u64 {
+    time.as_nanos().try_into().unwrap_or(u64::MAX)
+}
+
+/// Also says whether the whole body went out. If it did not, the response tells why.
+fn send(request: &Request, url: &Url) -> Result<(FutureIncomingResponse, bool)> {
     if cfg!(not(target_arch = "wasm32")) {
         return Err(fault!("HTTP needs the host, so a native test cannot send a request"));
     }
     let head = head(request, url)?;
     let body = head.body().expect("a new request has its body");
-    let pending = outgoing_handler::handle(head, Some(options(request)?)).map_err(in_words)?;
-    // If the upload breaks off, the response tells why.
-    let uploaded = upload(&body, &request.body).is_ok() && OutgoingBody::finish(body, None).is_ok();
-    pending.subscribe().block();
-    let answer = pending.get().and_then(Result::ok).expect("the response is ready and not taken");
-    let response = Response::new(answer.map_err(in_words)?, subject.into());
-    if !uploaded && response.status < 300 {
-        return Err(fault!("the connection closed before the whole body was sent").transient());
-    }
-    Ok(response)
+    let answer = outgoing_handler::handle(head, Some(options(request)?)).map_err(in_words)?;
+    Ok((answer, upload(&body, &request.body).is_ok() && OutgoingBody::finish(body, None).is_ok()))
 }
 
 fn head(request: &Request, url: &Url) -> Result<OutgoingRequest> {
@@ -56,12 +86,12 @@ fn head(request: &Request, url: &Url) -> Result<OutgoingRequest> {
 }
 
 fn options(request: &Request) -> Result<RequestOptions> {
-    let nanoseconds = |time: Duration| Some(time.as_nanos().try_into().unwrap_or(u64::MAX));
+    let [connect, read] = [request.connect_timeout, request.read_timeout].map(nanoseconds);
     let options = RequestOptions::new();
     options
-        .set_connect_timeout(nanoseconds(request.connect_timeout))
-        .and_then(|()| options.set_first_byte_timeout(nanoseconds(request.read_timeout)))
-        .and_then(|()| options.set_between_bytes_timeout(nanoseconds(request.read_timeout)))
+        .set_connect_timeout(Some(connect))
+        .and_then(|()| options.set_first_byte_timeout(Some(read)))
+        .and_then(|()| options.set_between_bytes_timeout(Some(read)))
         .map_err(|()| fault!("the host does not support timeouts"))?;
     Ok(options)
 }

@@ -1,11 +1,13 @@
 //! A response, whose body arrives as it is read.
 
 use std::io;
+use std::task::Poll;
+use std::time::Duration;
 
 use wasip2::http::types::{ErrorCode, IncomingBody, IncomingResponse, http_error_code};
 use wasip2::io::streams::{InputStream, StreamError};
 
-use super::exchange::in_words;
+use super::exchange::{in_words, wait};
 use crate::{Result, fault};
 
 const CHUNK_BYTES: usize = 1 << 20;
@@ -71,24 +73,38 @@ impl Response {
 }
 
 impl Body {
+    /// The next bytes, and none at the end. Waits for them no longer than `patience`.
+    pub fn poll(&mut self, patience: Duration) -> Result<Poll<Vec<u8>>> {
+        wait(&self.stream.subscribe(), patience);
+        self.judge(self.stream.read(CHUNK_BYTES as u64))
+    }
+
     /// Up to `max` bytes; none at the end.
     fn chunk(&mut self, max: usize) -> Result<Vec<u8>> {
         loop {
-            match self.stream.blocking_read(max.min(CHUNK_BYTES) as u64) {
-                Ok(bytes) if bytes.is_empty() && max > 0 => {}
-                Ok(bytes) => return Ok(bytes),
-                Err(StreamError::Closed) => return Ok(Vec::new()),
-                Err(StreamError::LastOperationFailed(error)) => {
-                    // Before 48.0.12, wasmtime gives no code for the failure of a body.
-                    let code = http_error_code(&error).unwrap_or_else(|| {
-                        if error.to_debug_string().contains("timeout") {
-                            ErrorCode::ConnectionReadTimeout
-                        } else {
-                            ErrorCode::ConnectionTerminated
-                        }
-                    });
-                    return Err(in_words(code).context(&self.subject));
-                }
+            match self.judge(self.stream.blocking_read(max.min(CHUNK_BYTES) as u64))? {
+                Poll::Ready(bytes) => return Ok(bytes),
+                Poll::Pending if max == 0 => return Ok(Vec::new()),
+                Poll::Pending => {}
+            }
+        }
+    }
+
+    fn judge(&self, read: Result<Vec<u8>, StreamError>) -> Result<Poll<Vec<u8>>> {
+        match read {
+            Ok(bytes) if bytes.is_empty() => Ok(Poll::Pending),
+            Ok(bytes) => Ok(Poll::Ready(bytes)),
+            Err(StreamError::Closed) => Ok(Poll::Ready(Vec::new())),
+            Err(StreamError::LastOperationFailed(error)) => {
+                // Before 48.0.12, wasmtime gives no code for the failure of a body.
+                let code = http_error_code(&error).unwrap_or_else(|| {
+                    if error.to_debug_string().contains("timeout") {
+                        ErrorCode::ConnectionReadTimeout
+                    } else {
+                        ErrorCode::ConnectionTerminated
+                    }
+                });
+                Err(in_words(code).context(&self.subject))
             }
         }
     }
