@@ -30,6 +30,9 @@ use rtunnel_contract::Result;
 use rtunnel_formats::quote;
 pub use value::Value;
 
+/// What [`Path::select_each`] found. None is a gap.
+pub type Matches<'a> = Vec<Option<Value<'a>>>;
+
 #[derive(Debug)]
 pub struct Path {
     text: String,
@@ -53,6 +56,18 @@ impl Path {
     /// A fault means that the search passed its limit of work.
     pub fn select<'a>(&'a self, root: Node<'a>) -> Result<Option<Value<'a>>> {
         select::run(&self.query, root).map_err(|fault| blame(&self.text, fault))
+    }
+
+    /// Whether it has only names and single indexes, and so leads to one value at most.
+    pub fn is_definite(&self) -> bool {
+        self.query.steps.iter().all(steps::Step::is_definite)
+    }
+
+    /// As [`select`](Self::select), but always as a list, and with a gap for each item in which the
+    /// last names and indexes are absent. So the lists of `$[*].a` and `$[*].b` line up.
+    /// A null in place of the items counts as none of them.
+    pub fn select_each<'a>(&'a self, root: Node<'a>) -> Result<Option<Matches<'a>>> {
+        select::run_each(&self.query, root).map_err(|fault| blame(&self.text, fault))
     }
 }
 

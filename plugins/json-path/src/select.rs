@@ -5,7 +5,7 @@ use rtunnel_formats::number;
 
 use crate::document::Kind;
 use crate::steps::{Condition, Ending, Operand, Query, Step};
-use crate::{Node, Value};
+use crate::{Matches, Node, Value};
 
 /// Work is counted in bytes of result, and looking at one value costs as much as this many.
 const VISIT: usize = 16;
@@ -27,8 +27,25 @@ impl Budget {
 }
 
 pub(crate) fn run<'a>(query: &'a Query, root: Node<'a>) -> Result<Option<Value<'a>>> {
-    let work = root.text().len().saturating_mul(WORK_PER_BYTE).saturating_add(BASE_WORK);
-    Search { root, budget: Budget(work) }.query(query, root)
+    Search::new(root).query(query, root)
+}
+
+pub(crate) fn run_each<'a>(query: &'a Query, root: Node<'a>) -> Result<Option<Matches<'a>>> {
+    let (mut search, steps) = (Search::new(root), &query.steps);
+    let forks = |step: &Step| !step.is_definite();
+    let (Some(first), Some(last)) = (steps.iter().position(forks), steps.iter().rposition(forks))
+    else {
+        return Ok(search.query(query, root)?.map(|value| vec![Some(value)]));
+    };
+    match search.walk(root, &steps[..first], None)? {
+        Some(Value::Array(_) | Value::Object(_)) => {}
+        Some(Value::Null) => return Ok(Some(Vec::new())),
+        _ => return Ok(None),
+    }
+    let Some(Value::Array(items)) = search.walk(root, &steps[..=last], None)? else {
+        return Ok(None);
+    };
+    items.into_iter().map(|item| search.walk(item, &steps[last + 1..], None).map(Some)).collect()
 }
 
 struct Search<'a> {
@@ -37,21 +54,35 @@ struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
+    fn new(root: Node<'a>) -> Self {
+        let work = root.text().len().saturating_mul(WORK_PER_BYTE).saturating_add(BASE_WORK);
+        Self { root, budget: Budget(work) }
+    }
+
     fn query(&mut self, query: &'a Query, current: Node<'a>) -> Result<Option<Value<'a>>> {
-        let mut node = if query.from_root { self.root } else { current };
-        for (position, step) in query.steps.iter().enumerate() {
+        let start = if query.from_root { self.root } else { current };
+        self.walk(start, &query.steps, query.ending.as_ref())
+    }
+
+    fn walk(
+        &mut self,
+        mut node: Node<'a>,
+        steps: &'a [Step],
+        ending: Option<&Ending>,
+    ) -> Result<Option<Value<'a>>> {
+        for (position, step) in steps.iter().enumerate() {
             let next = match step {
                 Step::Name(name) => self.member(node, name)?,
                 Step::Index(index) => self.item(node, *index)?,
                 Step::Only { names, all } => self.only(node, names, *all)?,
                 _ if !applies(step, node.kind()) => None,
-                _ => return self.matches(node, &query.steps[position..]).map(Some),
+                _ => return self.matches(node, &steps[position..]).map(Some),
             };
             let Some(next) = next else { return Ok(None) };
             node = next;
         }
         self.budget.spend(1, node.text().len())?;
-        Ok(match (&query.ending, node.open()) {
+        Ok(match (ending, node.open()) {
             (None, value) => Some(value),
             (Some(ending), value) => end(ending, value),
         })

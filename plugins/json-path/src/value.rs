@@ -34,6 +34,11 @@ impl<'a> Node<'a> {
         }
     }
 
+    /// Appends the value as compact, strict JSON.
+    pub fn write(self, out: &mut Vec<u8>) {
+        write_node(self, out);
+    }
+
     fn shown_members(self) -> Vec<(&'a str, Self)> {
         let Some(names) = self.only() else { return merge_namesakes(self.members().collect()) };
         let last = |name: &String| self.members().filter(|member| member.0 == name).last();

@@ -37,6 +37,27 @@ fn names_and_indexes_give_one_value() {
 }
 
 #[test]
+fn a_list_of_matches_keeps_its_gaps() {
+    let mut document = Document::default();
+    let root = document.parse(DEPOT).unwrap();
+    for (path, expected) in [
+        ("$.crates[*].label", Some(r#""Apples" - null"#)),
+        ("$.crates[?(@.id < 3)].lid.id", Some("- 20")),
+        ("$.sizes", Some("[3,1,2]")),
+        ("$['odd key.'][*].id", Some("")),
+        ("$.most[*].id", None),
+        ("$.none[*].id", None),
+    ] {
+        let path = Path::new(path).unwrap();
+        let shown = path.select_each(root).unwrap().map(|matches| {
+            let texts = matches.iter().map(|found| found.as_ref().map(ToString::to_string));
+            texts.map(|text| text.unwrap_or("-".into())).collect::<Vec<_>>().join(" ")
+        });
+        assert_eq!(shown.as_deref(), expected, "{}", path.as_str());
+    }
+}
+
+#[test]
 fn an_absent_path_differs_from_an_empty_result() {
     for path in ["$.x", "$.name.x", "$.sizes[3]", "$.sizes[-4]", "$[0]", "$.x[*]", "$.name[1:]"] {
         assert_eq!(select(path, DEPOT), Ok(None), "{path}");
