@@ -1,0 +1,91 @@
+//! From a response's bytes to its text. No byte is ever replaced: one that does not fit is a fault.
+
+use std::borrow::Cow;
+use std::io::Read;
+
+use encoding_rs::{Encoding, UTF_8};
+use flate2::read::MultiGzDecoder;
+use rtunnel_sdk::formats::quote;
+use rtunnel_sdk::{Result, fault};
+
+pub struct Decoder {
+    /// The job's `encoding`.
+    forced: Option<&'static Encoding>,
+    limit_mb: usize,
+}
+
+fn by_label(label: &str) -> Option<&'static Encoding> {
+    Encoding::for_label_no_replacement(label.as_bytes())
+}
+
+fn charset(content_type: &str) -> Option<&str> {
+    let mut parameters = content_type.split(';').filter_map(|part| part.split_once('='));
+    let found = parameters.find(|(name, _)| name.trim().eq_ignore_ascii_case("charset"));
+    found.map(|(_, label)| label.trim().trim_matches('"'))
+}
+
+impl Decoder {
+    pub fn new(encoding: Option<&str>, limit_mb: usize) -> Result<Self> {
+        let find = |label| {
+            let unknown = || fault!("unknown encoding {}; try UTF-8 or GBK", quote(label));
+            by_label(label).ok_or_else(|| unknown().at("encoding"))
+        };
+        Ok(Self { forced: encoding.map(find).transpose()?, limit_mb })
+    }
+
+    pub fn check_size(&self, bytes: usize) -> Result<()> {
+        if bytes > self.limit_mb << 20 {
+            return Err(fault!(
+                "the response is larger than {} MB; ask for pages with `pageing`, or raise \
+                 `max_response_mb` and `sandbox.memory`",
+                self.limit_mb
+            ));
+        }
+        Ok(())
+    }
+
+    /// Undoes the `Content-Encoding`.
+    pub fn unpack(&self, bytes: Vec<u8>, coding: Option<&str>) -> Result<Vec<u8>> {
+        match &*coding.unwrap_or_default().trim().to_ascii_lowercase() {
+            _ if bytes.is_empty() => Ok(bytes),
+            // Some servers put the charset here.
+            "" | "identity" | "utf-8" => Ok(bytes),
+            "gzip" | "x-gzip" => {
+                let (mut plain, most) = (Vec::new(), (self.limit_mb as u64) << 20);
+                let read = MultiGzDecoder::new(&bytes[..]).take(most + 1).read_to_end(&mut plain);
+                read.map_err(|error| fault!("the gzip data is damaged or cut short: {error}"))?;
+                self.check_size(plain.len()).map(|()| plain)
+            }
+            other => Err(fault!(
+                "the response is packed as {}, and only gzip can be read; remove \
+                 `Accept-Encoding` from `headers`",
+                quote(other)
+            )),
+        }
+    }
+
+    /// A byte order mark decides, then the job, then the `Content-Type`; otherwise it is UTF-8.
+    pub fn text(&self, mut bytes: Vec<u8>, content_type: Option<&str>) -> Result<String> {
+        let encoding =
+            match (Encoding::for_bom(&bytes), self.forced, content_type.and_then(charset)) {
+                (Some((encoding, mark)), ..) => {
+                    bytes.drain(..mark);
+                    encoding
+                }
+                (None, Some(encoding), _) => encoding,
+                (None, None, Some(label)) => by_label(label).ok_or_else(|| {
+                    fault!("the response has the unknown charset {}; set `encoding`", quote(label))
+                })?,
+                (None, None, None) => UTF_8,
+            };
+        let text = match encoding == UTF_8 {
+            true => String::from_utf8(bytes).ok(),
+            false => encoding
+                .decode_without_bom_handling_and_without_replacement(&bytes)
+                .map(Cow::into_owned),
+        };
+        text.ok_or_else(|| {
+            fault!("the response is not valid {}; set `encoding` to its charset", encoding.name())
+        })
+    }
+}
