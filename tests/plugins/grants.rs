@@ -1,12 +1,12 @@
 //! A plugin reaches only what it declared and its own block names: Redis, the console, the host.
 
-use super::web::Forbidden;
 use super::{
     MAPPED, MODULE, STOPPED, THREE_ROWS, act, harmless, mapped, run, seen, sink, source,
     source_job, transform,
 };
 use crate::support::Outcome;
 use crate::support::redis::Server;
+use crate::support::web::Forbidden;
 
 fn filled() -> Server {
     let server = Server::start();

@@ -1,9 +1,9 @@
 //! `wasi:http`, through the SDK's client.
 
-use super::web::{Forbidden, Web, mutual_tls};
 use super::{STOPPED, act, seen, source};
 use crate::support::Outcome;
 use crate::support::certificates::Certificates;
+use crate::support::web::{Forbidden, Web, mutual_tls};
 
 fn granting(webs: &[&Web], rest: &str) -> Outcome {
     let origins: Vec<String> = webs.iter().map(|web| web.url("")).collect();

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::web::Web;
 use super::{MAPPED, MODULE, as_component, harmless, mapped, seen, source_job, variant};
 use crate::support::certificates::Certificates;
+use crate::support::web::Web;
 use crate::support::{Outcome, Scratch};
 
 fn sha256(bytes: &[u8]) -> String {

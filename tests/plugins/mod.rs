@@ -10,7 +10,6 @@ mod http;
 mod install;
 mod limits;
 mod sockets;
-mod web;
 
 use std::sync::LazyLock;
 

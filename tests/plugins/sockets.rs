@@ -1,9 +1,9 @@
 //! rtunnel's `tcp` and `wasi:sockets`.
 
-use super::web::{Forbidden, Web, mutual_tls};
 use super::{STOPPED, act, seen, source};
 use crate::support::Outcome;
 use crate::support::certificates::Certificates;
+use crate::support::web::{Forbidden, Web, mutual_tls};
 
 fn granting(address: &str, rest: &str) -> Outcome {
     source(&format!("sandbox.tcp = [{address:?}], {rest}"))

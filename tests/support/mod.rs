@@ -4,6 +4,7 @@ pub mod certificates;
 pub mod guest;
 pub mod redis;
 mod scratch;
+pub mod web;
 
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};

@@ -10,7 +10,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
 use rustls::{RootCertStore, ServerConfig, ServerConnection, StreamOwned};
 
-use crate::support::certificates::Certificates;
+use super::certificates::Certificates;
 
 /// Nobody accepts on it, so a connection would still be in its backlog.
 pub struct Forbidden(TcpListener);
@@ -38,8 +38,69 @@ pub struct Request {
     pub body: Vec<u8>,
 }
 
-/// Answers by path: `/307?URL` and the like redirect, `/loop`, `/silent`, `/stall`, `/cut`,
-/// `/missing` and `/busy` do as they say, and any other gets the content.
+impl Request {
+    /// The path and query.
+    pub fn target(&self) -> &str {
+        self.head.split(' ').nth(1).unwrap_or_default()
+    }
+}
+
+/// The bytes that answer a request, well-formed or not. The default closes without a word.
+#[derive(Clone, Default)]
+pub struct Reply {
+    pub bytes: Vec<u8>,
+    /// The connection stays open until the client gives up.
+    pub lingers: bool,
+}
+
+impl Reply {
+    /// Each of the `headers` ends in CRLF.
+    pub fn new(status: u16, headers: &str, body: impl AsRef<[u8]>) -> Self {
+        let (body, length) = (body.as_ref(), body.as_ref().len());
+        let head = format!(
+            "HTTP/1.1 {status} X\r\n{headers}Content-Length: {length}\r\nConnection: close\r\n\r\n"
+        );
+        Self { bytes: [head.as_bytes(), body].concat(), lingers: false }
+    }
+
+    pub fn ok(body: impl AsRef<[u8]>) -> Self {
+        Self::new(200, "", body)
+    }
+
+    pub fn redirect(status: u16, location: &str) -> Self {
+        Self::new(status, &format!("Location: {location}\r\n"), "")
+    }
+
+    /// Without the last byte that it announced.
+    pub fn cut(mut self) -> Self {
+        self.bytes.pop();
+        self
+    }
+
+    pub fn lingering(self) -> Self {
+        Self { lingers: true, ..self }
+    }
+}
+
+/// Is also told how many requests came before.
+type Responder = Box<dyn Fn(&Request, usize) -> Reply + Send + Sync>;
+
+fn by_path(content: Vec<u8>) -> Responder {
+    Box::new(move |request, _| {
+        let (path, query) = request.target().split_once('?').unwrap_or((request.target(), ""));
+        match path {
+            "/302" | "/303" | "/307" => Reply::redirect(path[1..].parse().unwrap(), query),
+            "/loop" => Reply::redirect(302, path),
+            "/missing" => Reply::new(404, "", &content),
+            "/busy" => Reply::new(503, "", &content),
+            "/silent" => Reply::default().lingering(),
+            "/stall" => Reply::ok(&content).cut().lingering(),
+            "/cut" => Reply::ok(&content).cut(),
+            _ => Reply::ok(&content),
+        }
+    })
+}
+
 pub struct Web {
     pub address: SocketAddr,
     scheme: &'static str,
@@ -47,14 +108,25 @@ pub struct Web {
 }
 
 struct Site {
-    content: Vec<u8>,
+    responder: Responder,
     requests: Mutex<Vec<Request>>,
     closed: AtomicBool,
 }
 
 impl Web {
+    /// Answers by path: `/307?URL` and the like redirect, `/loop`, `/silent`, `/stall`, `/cut`,
+    /// `/missing` and `/busy` do as they say, and any other gets the content.
     pub fn start(content: impl Into<Vec<u8>>) -> Self {
-        Self::serve(content.into(), None)
+        Self::serve(by_path(content.into()), None)
+    }
+
+    /// Gives these replies in turn, and the last to all further requests.
+    pub fn scripted(replies: impl IntoIterator<Item = Reply>) -> Self {
+        let replies = Vec::from_iter(replies);
+        Self::serve(
+            Box::new(move |_, earlier| replies[earlier.min(replies.len() - 1)].clone()),
+            None,
+        )
     }
 
     /// With `mutual`, it demands a client certificate.
@@ -72,12 +144,12 @@ impl Web {
             .unwrap()
             .with_client_cert_verifier(clients.build().unwrap())
             .with_single_cert(vec![certificate("server.pem")], key);
-        Self::serve(content.into(), Some(Arc::new(config.unwrap())))
+        Self::serve(by_path(content.into()), Some(Arc::new(config.unwrap())))
     }
 
-    fn serve(content: Vec<u8>, tls: Option<Arc<ServerConfig>>) -> Self {
+    fn serve(responder: Responder, tls: Option<Arc<ServerConfig>>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let site = Arc::new(Site { content, requests: Mutex::default(), closed: false.into() });
+        let site = Arc::new(Site { responder, requests: Mutex::default(), closed: false.into() });
         let scheme = if tls.is_some() { "https" } else { "http" };
         let web = Self { address: listener.local_addr().unwrap(), scheme, site: site.clone() };
         std::thread::spawn(move || {
@@ -118,26 +190,15 @@ impl Site {
         let length = head.lines().find_map(|line| line.strip_prefix("content-length: "));
         let mut body = vec![0; length.map_or(0, |length| length.parse().unwrap())];
         reader.read_exact(&mut body)?;
-        self.requests.lock().unwrap().push(Request { head: head.clone(), body });
-
-        let target = head.split(' ').nth(1).unwrap_or_default();
-        let (path, query) = target.split_once('?').unwrap_or((target, ""));
-        let (status, location) = match path {
-            "/302" | "/303" | "/307" => (&path[1..], query),
-            "/loop" => ("302", path),
-            "/missing" => ("404", ""),
-            "/busy" => ("503", ""),
-            _ => ("200", ""),
+        let reply = {
+            let (request, mut requests) = (Request { head, body }, self.requests.lock().unwrap());
+            let reply = (self.responder)(&request, requests.len());
+            requests.push(request);
+            reply
         };
-        let length = self.content.len() + usize::from(matches!(path, "/cut" | "/stall"));
-        if path != "/silent" {
-            let head = format!(
-                "HTTP/1.1 {status} X\r\nLocation: {location}\r\nContent-Length: {length}\r\nConnection: close\r\n\r\n"
-            );
-            reader.get_mut().write_all(&[head.as_bytes(), &self.content].concat())?;
-            reader.get_mut().flush()?;
-        }
-        if matches!(path, "/silent" | "/stall") {
+        reader.get_mut().write_all(&reply.bytes)?;
+        reader.get_mut().flush()?;
+        if reply.lingers {
             io::copy(&mut reader, &mut io::sink())?;
         }
         Ok(())

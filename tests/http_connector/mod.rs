@@ -1,0 +1,37 @@
+//! The Http source and sink, against a web server on loopback.
+
+mod examples;
+mod faults;
+mod sink;
+mod source;
+
+use crate::support::web::{Reply, Web};
+use crate::support::{Outcome, Scratch};
+
+const TYPED: &str = "format = json, schema { fields { id = int } }";
+
+/// A job that prints what the Http source reads from `/rows`.
+fn reading(web: &Web, env: &str, options: &str) -> String {
+    let source = format!("Http {{\nurl = {:?}\n{options}\n}}", web.url("/rows"));
+    format!("env {{ {env} }}\nsource {{ {source} }}\nsink {{ Console {{}} }}")
+}
+
+fn run(job: &str) -> Outcome {
+    Scratch::new().run(job, &[])
+}
+
+fn read(web: &Web, options: &str) -> Outcome {
+    run(&reading(web, "", options))
+}
+
+fn pages(bodies: &[&str]) -> Web {
+    Web::scripted(bodies.iter().map(Reply::ok))
+}
+
+fn targets(web: &Web) -> Vec<String> {
+    web.requests().iter().map(|request| request.target().into()).collect()
+}
+
+fn bodies(web: &Web) -> Vec<String> {
+    web.requests().into_iter().map(|request| String::from_utf8(request.body).unwrap()).collect()
+}
