@@ -34,11 +34,13 @@ pub const FUNCTIONS: &[Function] = &[
     )
     .variadic(),
     Function::with_body("COALESCE", &[("x", Any)], COALESCE).variadic(),
-    Function::with_body("IFNULL NVL", A_B, COALESCE),
+    Function::with_body("IFNULL NVL", A_B, Body::Rewrite("the common type", if_null)),
     Function::with_body("NULLIF", A_B, Body::Rewrite("as `a`", null_if)),
     strings::UPPER,
     strings::LOWER,
-    Function::new("LENGTH CHAR_LENGTH", S, INT, |args, out| out.integer(len(args[0].text()))),
+    Function::new("LENGTH CHAR_LENGTH CHARACTER_LENGTH", S, INT, |args, out| {
+        out.integer(len(args[0].text()))
+    }),
     Function::new("TRIM BTRIM", TRIMMED, STRING, |args, out| {
         out.text(args[0].text().trim_matches(is_trimmed(args)))
     })
@@ -107,6 +109,17 @@ pub const FUNCTIONS: &[Function] = &[
     ),
 ];
 
+/// Casts numbers and bytes where a function takes a string, and strings where it takes a time.
+pub fn coerce(function: &Function, arguments: Vec<Node>) -> Result<Vec<Node>> {
+    let arguments = convert_some(arguments, &DataType::String, &|position, from| {
+        matches!(function.kind_at(position), Some(Str))
+            && (types::is_number(from) || *from == DataType::Bytes)
+    })?;
+    convert_some(arguments, &DataType::Timestamp, &|position, from| {
+        matches!((function.kind_at(position), from), (Some(Temporal), DataType::String))
+    })
+}
+
 pub fn concat_operator(operands: Vec<Node>) -> Result<Node> {
     let (left, right) = (&operands[0].data_type, &operands[1].data_type);
     // A key that is null in every row of a batch has no type, and may be a string in the next.
@@ -131,6 +144,12 @@ fn concat_ws(arguments: Vec<Node>) -> Result<Node> {
         strings::join(args[0].text(), args[1..].iter().copied(), out)
     });
     Ok(node.strict_in(1))
+}
+
+/// Unlike `coalesce`, it makes a string of whatever stands beside one.
+fn if_null(arguments: Vec<Node>) -> Result<Node> {
+    let has_text = arguments.iter().any(|argument| argument.data_type == DataType::String);
+    choice::coalesce_to_common(if has_text { as_texts(arguments)? } else { arguments })
 }
 
 fn null_if(arguments: Vec<Node>) -> Result<Node> {

@@ -162,8 +162,8 @@ impl Function {
         text + &"]".repeat(self.parameters.len() - self.required) + ")"
     }
 
-    pub fn takes_string(&self, position: usize) -> bool {
-        matches!(self.parameters.get(position), Some((_, Kind::Str)))
+    pub fn kind_at(&self, position: usize) -> Option<Kind> {
+        self.parameters.get(position).map(|(_, kind)| *kind)
     }
 
     pub fn check_count(&self, name: &str, count: usize) -> Result<()> {

@@ -15,7 +15,6 @@ mod vectors;
 use rtunnel_sdk::{Result, fault};
 
 use crate::Dialect;
-use crate::operators::cast::datafusion::to_strings;
 use crate::plan::{Node, suggestion};
 pub use dates::AT_TIME_ZONE;
 use definition::Function;
@@ -37,7 +36,7 @@ static FAMILIES: &[(&str, &[Function])] = &[
 pub fn call(name: &str, mut arguments: Vec<Node>, dialect: Dialect) -> Result<Node> {
     let function = find(name, dialect)?;
     if dialect == Dialect::DataFusion {
-        arguments = to_strings(arguments, &|position| function.takes_string(position))?;
+        arguments = datafusion::coerce(function, arguments)?;
     }
     function.bind(name, arguments)
 }

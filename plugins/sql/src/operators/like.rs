@@ -3,7 +3,7 @@
 use rtunnel_sdk::formats::quote;
 use rtunnel_sdk::{DataType, Result, fault};
 
-use super::cast::datafusion::to_strings;
+use super::cast::datafusion::convert_some;
 use super::compare::verdict;
 use crate::Dialect;
 use crate::eval::Cell;
@@ -17,7 +17,7 @@ pub fn like(
     dialect: Dialect,
 ) -> Result<Node> {
     if dialect == Dialect::DataFusion {
-        operands = to_strings(operands, &|_| true)?;
+        operands = convert_some(operands, &DataType::String, &|_, from| *from == DataType::Bytes)?;
     }
     let is_text = |operand: &&Node| matches!(operand.data_type, DataType::String | DataType::Null);
     if let Some(other) = operands.iter().find(|operand| !is_text(operand)) {

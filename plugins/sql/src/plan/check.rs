@@ -29,7 +29,7 @@ impl Expression {
 fn check(expr: &Expr, dialect: Dialect) -> Result<()> {
     let checked = match &expr.form {
         Form::Call(name) => functions::check_call(name, expr.operands.len(), dialect),
-        Form::Cast { to, .. } | Form::Typed(to) => cast::resolve(to).map(drop),
+        Form::Cast { to, .. } | Form::Typed(to) => cast::resolve_in(to, dialect).map(drop),
         _ => Ok(()),
     };
     checked.map_err(|fault| fault.at_offset(expr.offset))?;

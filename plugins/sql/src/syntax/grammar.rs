@@ -71,7 +71,8 @@ impl dialect::Dialect for Grammar {
         let next = parser.peek_token_ref();
         let known = keyword(&next.token) != Keyword::NoKeyword
             || matches!(next.token, Plus | Minus | Mul | Div | Mod | StringConcat | DoubleColon)
-            || matches!(next.token, Eq | Neq | Lt | LtEq | Gt | GtEq);
+            || matches!(next.token, Eq | Neq | Lt | LtEq | Gt | GtEq)
+            || (next.token == DoubleEq && self.0 == Dialect::DataFusion);
         (!known).then(|| parser.expected_ref("one of + - * / % || = != <> < <= > >=", next))
     }
 }

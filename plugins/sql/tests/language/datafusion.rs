@@ -50,6 +50,8 @@ fn strings_convert_to_what_they_are_compared_with() {
         case i when '7' then 10.0 else 'no' end => 10.0: string
         'a%' like 'a\%' and s ilike 'ANN%' => true: boolean
         coalesce(i, 'x') => refused: mix int and string
+        nvl(i, 'x') => 7: string
+        i == 7 => true: boolean
         nvl(ni, 1.5) => 1.5: double
         nullif(i, 7) => NULL: int
         ifnull(nullif(s, 'x'), 'y') => Ann Lee: string",
@@ -75,6 +77,8 @@ fn arithmetic_and_casts() {
         cast('yes' as boolean) and cast(2 as boolean) and yes::int = 1 => true: boolean
         cast(cast('2024-01-02 03:00:00+01:00' as timestamp) as string) => 2024-01-02T02:00:00: string
         cast(t as string) => 23:20:58.120: string
+        concat(i::char, i::int8, d::numeric(3), ' ', d::decimal) => 773 2.5000000000: string
+        concat(r) => refused: cannot cast
         cast(list as int) => refused: cannot cast",
     );
 }
@@ -115,6 +119,7 @@ fn functions() {
         concat(to_timestamp_millis(1625000000000)) => 2021-06-29T20:53:20: string
         to_timestamp_millis('2024-01-02T03:04:05.6789Z') => 2024-01-02T03:04:05.678: timestamp
         to_char(ts, '%Y-%m-%d %-I%p %b %T%.3f %%') => 2021-01-03 1PM Jan 13:04:05.678 %: string
+        to_char('2024-01-02', '%d.%m') => 02.01: string
         to_char(day, '%F %H') => 2024-01-31 00: string
         to_char(day, '%Q') => refused: `%Q` is not supported
         soundex(s) => refused: unknown function soundex",

@@ -11,6 +11,7 @@ use super::{
 };
 use crate::eval::{Args, Out};
 use crate::plan::Node;
+use crate::syntax::TypeName;
 use crate::values::{decimal, types, zone};
 
 /// Casts the operands that `is_chosen` picks by their position and type.
@@ -29,11 +30,28 @@ pub fn convert_some(
     operands.into_iter().enumerate().map(convert).collect()
 }
 
-/// Casts the numbers and bytes that stand where a string is wanted.
-pub fn to_strings(operands: Vec<Node>, is_wanted: &dyn Fn(usize) -> bool) -> Result<Vec<Node>> {
-    convert_some(operands, &DataType::String, &|position, from| {
-        is_wanted(position) && (types::is_number(from) || *from == DataType::Bytes)
-    })
+/// DataFusion has further spellings of some types, and default sizes for a decimal.
+pub(super) fn usual_name(written: &TypeName) -> TypeName {
+    let (name, sizes) = match (written.name.as_str(), &written.sizes[..]) {
+        ("DECIMAL" | "NUMERIC", []) => ("DECIMAL", vec![38, 10]),
+        ("DECIMAL" | "NUMERIC", &[precision]) => ("DECIMAL", vec![precision, 0]),
+        ("NUMERIC", sizes) => ("DECIMAL", sizes.into()),
+        ("CHAR", sizes) => ("STRING", sizes.into()),
+        ("INT2", []) => ("SMALLINT", Vec::new()),
+        ("INT4", []) => ("INT", Vec::new()),
+        ("INT8", []) => ("BIGINT", Vec::new()),
+        ("FLOAT4", []) => ("FLOAT", Vec::new()),
+        ("FLOAT8", []) => ("DOUBLE", Vec::new()),
+        (name, sizes) => (name, sizes.into()),
+    };
+    TypeName { name: name.into(), sizes }
+}
+
+fn holds_members(data_type: &DataType) -> bool {
+    match data_type {
+        DataType::Array(item) => holds_members(item),
+        other => matches!(other, DataType::Row(_) | DataType::Map { .. }),
+    }
 }
 
 pub(super) fn conversion(value: &Node, to: &DataType) -> Result<Conversion> {
@@ -48,7 +66,7 @@ pub(super) fn conversion(value: &Node, to: &DataType) -> Result<Conversion> {
             Ok(text) => out.text(text),
             Err(_) => Err(fault!("{} is not UTF-8 text", quote(args[0].bytes()))),
         },
-        (_, String) => to_text,
+        (_, String) if !holds_members(from) => to_text,
         (String, TinyInt | SmallInt | Int | BigInt) => parse_integer,
         (String, Float | Double) => parse_float,
         (String, Boolean) => parse_boolean,

@@ -16,7 +16,7 @@ use crate::values::types;
 type Conversion = fn(&Args, &mut Out) -> Result<()>;
 
 pub fn explicit(value: Node, to: &TypeName, lenient: bool, dialect: Dialect) -> Result<Node> {
-    let to = resolve(to)?;
+    let to = resolve_in(to, dialect)?;
     let convert = match dialect {
         Dialect::SeaTunnel => seatunnel::conversion(&value.data_type, &to)
             .ok_or_else(|| seatunnel::illegal(&value, &to))?,
@@ -44,7 +44,14 @@ pub fn widen(value: Node, to: &DataType) -> Node {
     Node::call(vec![value], to.clone(), |args, out| types::fit(args[0], &mut out.column))
 }
 
-pub fn resolve(written: &TypeName) -> Result<DataType> {
+pub fn resolve_in(written: &TypeName, dialect: Dialect) -> Result<DataType> {
+    match dialect {
+        Dialect::SeaTunnel => resolve(written),
+        Dialect::DataFusion => resolve(&datafusion::usual_name(written)),
+    }
+}
+
+fn resolve(written: &TypeName) -> Result<DataType> {
     let TypeName { name, sizes } = written;
     Ok(match (name.as_str(), &sizes[..]) {
         ("STRING" | "VARCHAR" | "TEXT", [] | [_]) => DataType::String,
