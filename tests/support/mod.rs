@@ -1,6 +1,7 @@
 //! What the end-to-end tests stand on: the real binary in a scratch folder, and real servers.
 
 pub mod certificates;
+pub mod databases;
 pub mod guest;
 pub mod redis;
 mod scratch;
