@@ -125,20 +125,40 @@ pub fn write_row(row: Row, delimiter: &[u8], out: &mut Vec<u8>) -> Result<()> {
 
 /// Writes one top-level piece.
 pub fn write_cell(column: &Column, index: usize, out: &mut Vec<u8>) -> Result<()> {
-    write_nested(column, index, FIRST_SEPARATOR, out)
+    write_cell_with(column, index, out, &mut write_scalar)
 }
 
-fn write_nested(column: &Column, index: usize, separator: u8, out: &mut Vec<u8>) -> Result<()> {
-    if column.is_null(index) || !column.data_type().is_nested() {
-        match column.get(index) {
-            Value::Time(time) => moment::write_whole_seconds(time, out),
-            Value::Timestamp(timestamp) => {
-                moment::write_date(timestamp.date(), out);
-                out.push(b' ');
-                moment::write_whole_seconds(timestamp.time(), out);
-            }
-            value => plain::write_value(&value, column.data_type(), out),
+/// As [`write_cell`], with a spelling of one's own for the nulls and scalars at every depth.
+pub fn write_cell_with(
+    column: &Column,
+    index: usize,
+    out: &mut Vec<u8>,
+    scalar: &mut impl FnMut(&Column, usize, &mut Vec<u8>),
+) -> Result<()> {
+    write_nested(column, index, FIRST_SEPARATOR, out, scalar)
+}
+
+fn write_scalar(column: &Column, index: usize, out: &mut Vec<u8>) {
+    match column.get(index) {
+        Value::Time(time) => moment::write_whole_seconds(time, out),
+        Value::Timestamp(timestamp) => {
+            moment::write_date(timestamp.date(), out);
+            out.push(b' ');
+            moment::write_whole_seconds(timestamp.time(), out);
         }
+        value => plain::write_value(&value, column.data_type(), out),
+    }
+}
+
+fn write_nested(
+    column: &Column,
+    index: usize,
+    separator: u8,
+    out: &mut Vec<u8>,
+    scalar: &mut impl FnMut(&Column, usize, &mut Vec<u8>),
+) -> Result<()> {
+    if column.is_null(index) || !column.data_type().is_nested() {
+        scalar(column, index, out);
         return Ok(());
     }
     check_depth(column, separator)?;
@@ -154,7 +174,7 @@ fn write_nested(column: &Column, index: usize, separator: u8, out: &mut Vec<u8>)
             if position > 0 {
                 out.push(between_children);
             }
-            write_nested(child, cell, separator + 1, out)?;
+            write_nested(child, cell, separator + 1, out, scalar)?;
         }
     }
     Ok(())
