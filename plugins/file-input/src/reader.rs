@@ -33,6 +33,11 @@ pub trait RowMaker: 'static {
     /// Gives the batch's columns a cell each, or none for null; the reader closes the row.
     /// False makes no row, and a fault makes it a bad row. Losses become counted warnings.
     fn fill(&mut self, record: &Record, batch: &mut Batch, losses: &mut Losses) -> Result<bool>;
+
+    /// A counted warning of the maker's own about the row that was just filled.
+    fn doubt(&self, _record: &Record) -> Option<&'static str> {
+        None
+    }
 }
 
 /// Reads the splits of [`enumerator`](crate::enumerator). Rows have `path:line` as their origin.
@@ -156,7 +161,12 @@ impl OpenFile {
                     other => other.insert(Batch::new(table, fields)),
                 };
                 match maker.fill(&record, batch, &mut losses) {
-                    Ok(true) => batch.close_row(RowKind::Insert, origin),
+                    Ok(true) => {
+                        batch.close_row(RowKind::Insert, origin);
+                        if let Some(doubt) = maker.doubt(&record) {
+                            tally.note(doubt, origin);
+                        }
+                    }
                     Ok(false) => batch.discard_row(),
                     Err(fault) => {
                         batch.discard_row();

@@ -1,0 +1,17 @@
+//! LocalFile: text, CSV and JSON files as a [`source`] and a [`sink`].
+//!
+//! Both take the options in [`format`], and spell a value in a folder's name as [`folder_name`]
+//! says. Finding and parsing files is the work of `rtunnel_file_input`.
+
+mod folder_name;
+mod format;
+mod sink;
+mod source;
+
+rtunnel_sdk::export_plugins!(source source::FileSource, sink sink::FileSink);
+
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(6);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
+}

@@ -1,0 +1,82 @@
+//! The files that were in the folder before the job.
+//!
+//! They are removed only once the new ones are committed, perhaps by a later attempt, which must
+//! tell them from the job's own. So each is marked at the start, by a hash of its path, size and
+//! time. A sink cannot read files, so the hashes are kept in the names of empty ones.
+
+use std::collections::HashSet;
+
+use rtunnel_sdk::Result;
+use rtunnel_sdk::files::{self, Entry, FileWriter, Kind};
+
+use super::table::OutputTable;
+use super::work_folder::{belongs_to_job, is_work_folder, join, stable_hash};
+
+const MARKS_IN_A_NAME: usize = 14;
+
+fn is_real_folder(entry: &Entry) -> bool {
+    entry.kind == Kind::Folder && !entry.link
+}
+
+/// Visits all that is below a folder, each folder after its content. Links are not followed.
+fn walk(
+    folder: &str,
+    skip: &dyn Fn(&Entry) -> bool,
+    visit: &mut dyn FnMut(String, &Entry) -> Result<()>,
+) -> Result<()> {
+    for entry in files::entries(folder)?.iter().filter(|entry| !skip(entry)) {
+        let path = join(folder, &entry.name);
+        if is_real_folder(entry) {
+            walk(&path, skip, visit)?;
+        }
+        visit(path, entry)?;
+    }
+    Ok(())
+}
+
+fn mark(path: &str, entry: &Entry) -> String {
+    let is_plain_file = entry.kind == Kind::File && !entry.link;
+    let state = if is_plain_file { (entry.size, entry.modified) } else { (0, 0) };
+    format!("{:016x}", stable_hash(&format!("{path}\0{}\0{}", state.0, state.1)))
+}
+
+/// The path of one, if there are any.
+pub fn example(table: &OutputTable) -> Result<Option<String>> {
+    let mut found = None;
+    walk(&table.path, &is_work_folder, &mut |path, entry| {
+        if !is_real_folder(entry) {
+            found.get_or_insert(path);
+        }
+        Ok(())
+    })?;
+    Ok(found)
+}
+
+pub fn mark_all(table: &OutputTable, job: u64) -> Result<()> {
+    let mut marks = Vec::new();
+    walk(&table.path, &|entry| belongs_to_job(entry, job), &mut |path, entry| {
+        marks.push(mark(&path, entry));
+        Ok(())
+    })?;
+    let mut last = None;
+    for group in marks.chunks(MARKS_IN_A_NAME) {
+        last = Some(FileWriter::create(&table.marks.file(&group.join("-")))?);
+    }
+    // This makes the folder durable, and so all the names in it.
+    last.map_or(Ok(()), |file| file.sync())
+}
+
+/// `own` is what was just committed, which may have taken an old file's name.
+pub fn remove_marked(table: &OutputTable, job: u64, own: &HashSet<&str>) -> Result<()> {
+    let names = table.marks.entries()?;
+    let marks: HashSet<&str> = names.iter().flat_map(|entry| entry.name.split('-')).collect();
+    if !marks.is_empty() {
+        walk(&table.path, &|entry| belongs_to_job(entry, job), &mut |path, entry| {
+            if marks.contains(&*mark(&path, entry)) && !own.contains(&*path) {
+                files::remove(&path)?;
+            }
+            Ok(())
+        })?;
+    }
+    table.marks.remove()
+}
