@@ -22,17 +22,10 @@ impl Session {
 
     pub fn open(&self) -> Result<Connection> {
         let connection = Connection::open_named(&self.connection)?;
-        let defaults = match connection.facts().dialect {
-            // A server's own limit would cut results short without a word, and its usual minute of
-            // patience is too little for a reader that a slow sink holds up.
-            Dialect::MySql => {
-                "SET sql_select_limit = 18446744073709551615, net_write_timeout = 3600"
-            }
-            // Cursors are otherwise planned for their first rows alone.
-            _ => "SET cursor_tuple_fraction = 1",
-        };
-        // A proxy or a relative of the server may not know these, and then has no need of them.
-        connection.execute(defaults, &Values::default(), 1)?;
+        if connection.facts().dialect == Dialect::MySql {
+            // A server's own limit would cut results short without a word.
+            execute(&connection, "SET sql_select_limit = 18446744073709551615")?;
+        }
         if let Some(zone) = &self.parameters.time_zone {
             set_time_zone(&connection, zone)?;
         }

@@ -1,0 +1,197 @@
+//! What a column would make of a value. The servers round without a word, and PostgreSQL does not
+//! say which column a value is too large for.
+
+use rtunnel_sdk::formats::number::{plain_decimal, trim_decimal};
+use rtunnel_sdk::formats::quote;
+use rtunnel_sdk::sql::{Dialect, ResultColumn};
+use rtunnel_sdk::{Result, fault};
+
+/// What a parameter is written to. For an array column, its items.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Target {
+    /// A statement of the job's own does something with it.
+    Unknown,
+    /// Such a statement only searches by it.
+    Compared,
+    Integer,
+    /// MySQL takes a number or bytes for these.
+    Bits,
+    Decimal {
+        digits: u32,
+        scale: i32,
+    },
+    Float {
+        is_double: bool,
+        scale: Option<i32>,
+    },
+    Text {
+        length: Option<u32>,
+        is_padded: bool,
+    },
+    Bytes,
+    Date,
+    Time {
+        scale: i32,
+    },
+    /// `is_local`: in the session's zone.
+    Timestamp {
+        scale: i32,
+        is_local: bool,
+    },
+    /// A moment or a time of day that takes an offset.
+    Zoned {
+        scale: i32,
+    },
+    Other,
+}
+
+impl Target {
+    pub fn of(dialect: Dialect, column: &ResultColumn) -> Self {
+        let (name, scale) = (column.type_name.as_str(), column.scale.unwrap_or(6));
+        let is_mysql = dialect == Dialect::MySql;
+        match name {
+            "int2" | "int4" | "int8" | "tinyint" | "smallint" | "mediumint" | "int" | "bigint"
+            | "year" => Self::Integer,
+            "bit" if is_mysql => Self::Bits,
+            "numeric" | "decimal" => match column.length {
+                Some(digits) => Self::Decimal { digits, scale },
+                None => Self::Other,
+            },
+            "float4" | "float" => Self::Float { is_double: false, scale: column.scale },
+            "float8" | "double" => Self::Float { is_double: true, scale: column.scale },
+            "varchar" | "bpchar" | "char" => {
+                Self::Text { length: column.length, is_padded: name != "varchar" }
+            }
+            "bytea" => Self::Bytes,
+            "date" => Self::Date,
+            "time" => Self::Time { scale },
+            "timestamp" | "datetime" => {
+                Self::Timestamp { scale, is_local: is_mysql && name == "timestamp" }
+            }
+            "timestamptz" | "timetz" => Self::Zoned { scale },
+            _ => Self::Other,
+        }
+    }
+
+    /// What the server would lose of a value that is spelt so, or a fault if it has no room for it.
+    /// Text that is no value of the type is left for the server to refuse.
+    pub fn loss(self, text: &str) -> Result<Option<&'static str>> {
+        Ok(match self {
+            Self::Integer => (digits(text).is_some_and(|(_, fraction)| fraction > 0)).then_some(ROUNDED),
+            Self::Decimal { digits: all, scale } => match digits(text) {
+                Some((whole, _)) if whole > 0 && i64::from(whole) > i64::from(all) - i64::from(scale) => {
+                    return Err(fault!("{} is too large for decimal({all}, {scale})", quote(text)));
+                }
+                Some((_, fraction)) if scale < 0 && fraction == 0 => {
+                    let number = plain_decimal(text).unwrap_or_default();
+                    let zeros = "0".repeat(scale.unsigned_abs() as usize);
+                    (!matches!(trim_decimal(&number), whole if whole == "0" || whole.ends_with(&zeros))).then_some(ROUNDED)
+                }
+                found => found.is_some_and(|(_, fraction)| fraction > scale).then_some(ROUNDED),
+            },
+            Self::Float { is_double, scale } => {
+                let is_cut = scale.zip(digits(text)).is_some_and(|(scale, (_, fraction))| fraction > scale);
+                (is_cut || !survives_as_float(text, is_double)).then_some(ROUNDED)
+            }
+            Self::Text { length: Some(length), is_padded } if text.len() > length as usize => {
+                if text.trim_end_matches(' ').chars().count() > length as usize {
+                    return Err(fault!("{} is longer than the column's {length} characters", quote(text)));
+                }
+                (!is_padded && text.chars().count() > length as usize).then_some("trailing spaces were cut off; lengthen the column")
+            }
+            Self::Date => time_of_day(text)
+                .is_some_and(|time| time.contains(|digit| matches!(digit, '1'..='9')))
+                .then_some("a time of day was dropped; make the column a timestamp"),
+            Self::Time { .. } if text.get(4..5) == Some("-") && !text[..4].contains(':') => {
+                Some("a date was dropped; make the column a timestamp")
+            }
+            Self::Time { .. } | Self::Timestamp { is_local: false, .. } if has_offset(text) => {
+                Some("an offset from UTC was dropped; give the column a time zone")
+            }
+            Self::Time { scale } | Self::Timestamp { scale, .. } | Self::Zoned { scale } => (second_digits(text) > scale)
+                .then_some("a fraction of a second was rounded or cut; give the column more digits, up to 6"),
+            _ => None,
+        })
+    }
+}
+
+const ROUNDED: &str =
+    "a number was rounded; give the column more digits, or round it in a transform";
+
+/// How many digits a number has before and after its point, without padding zeros.
+fn digits(text: &str) -> Option<(i32, i32)> {
+    let count = |plain: &str| {
+        let (whole, fraction) = plain.split_once('.').unwrap_or((plain, ""));
+        (
+            whole.trim_start_matches(['-', '0']).len() as i32,
+            fraction.trim_end_matches('0').len() as i32,
+        )
+    };
+    let unsigned = text.strip_prefix('-').unwrap_or(text);
+    match unsigned.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') {
+        true => Some(count(text)),
+        false => plain_decimal(text.trim()).map(|plain| count(&plain)),
+    }
+}
+
+fn survives_as_float(text: &str, is_double: bool) -> bool {
+    // Any number of so few digits does.
+    if text.len() <= if is_double { 15 } else { 6 } {
+        return true;
+    }
+    let stored = match is_double {
+        true => text.parse::<f64>().map(|number| format!("{number:e}")),
+        false => text.parse::<f32>().map(|number| format!("{number:e}")),
+    };
+    let both = stored.ok().and_then(|stored| plain_decimal(&stored)).zip(plain_decimal(text));
+    both.is_none_or(|(stored, given)| trim_decimal(&stored) == trim_decimal(&given))
+}
+
+/// From the hour on.
+fn time_of_day(text: &str) -> Option<&str> {
+    text.get(text.find(':')?.saturating_sub(2)..)
+}
+
+fn has_offset(text: &str) -> bool {
+    let offset = text.find(':').and_then(|colon| text[colon..].split_once(['+', '-']));
+    offset.is_some_and(|(_, offset)| offset.contains(|digit| matches!(digit, '1'..='9')))
+}
+
+fn second_digits(text: &str) -> i32 {
+    let fraction =
+        time_of_day(text).and_then(|time| time.split_once('.')).map_or("", |(_, rest)| rest);
+    let length = fraction.bytes().take_while(u8::is_ascii_digit).count();
+    fraction[..length].trim_end_matches('0').len() as i32
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_real_losses_are_found() {
+        let float = Target::Float { is_double: false, scale: None };
+        let double = Target::Float { is_double: true, scale: None };
+        for (target, kept, lost) in [
+            (Target::Integer, "1.0E3", "1.5"),
+            (Target::Decimal { digits: 4, scale: 2 }, "-099.2500", "1.0E-3"),
+            (Target::Decimal { digits: 4, scale: -2 }, "1200.0", "1250"),
+            (float, "3.4028235E38", "16777217"),
+            (double, "0.30000000000000004", "9007199254740993"),
+            (Target::Text { length: Some(2), is_padded: false }, "éé", "ab "),
+            (Target::Date, "2024-01-05 00:00:00", "2024-01-05T10:00"),
+            (Target::Time { scale: 0 }, "-838:59:59.000", "2024-01-05 01:02:03"),
+            (
+                Target::Timestamp { scale: 3, is_local: false },
+                "2024-01-05 01:02:03.120Z",
+                "2024-01-05 01:02:03+01",
+            ),
+            (Target::Zoned { scale: 6 }, "01:02:03.123456+01", "01:02:03.1234567"),
+        ] {
+            assert_eq!(target.loss(kept), Ok(None), "{kept}");
+            assert!(target.loss(lost).unwrap().is_some(), "{lost}");
+        }
+        assert!(Target::Decimal { digits: 4, scale: 2 }.loss("100").is_err());
+        assert!(Target::Text { length: Some(2), is_padded: true }.loss("abc").is_err());
+    }
+}

@@ -1,0 +1,131 @@
+//! | Module | Holds |
+//! |---|---|
+//! | `options`, `destination` | Where each input table's rows go |
+//! | `save_mode`, `create` | What happens to a table before the first row |
+//! | `generated`, `written`, `tokens` | The statements for a table, or for the job's own `query` |
+//! | `statement` | A statement for any number of rows |
+//! | `encode`, `fit` | A cell as a parameter, and what its column would lose of it |
+//! | `pending` | The rows that wait to be sent |
+//! | `writer`, `transaction`, `refusal` | Sending them, finding the bad ones, and trying again |
+
+mod create;
+mod destination;
+mod encode;
+mod fit;
+mod generated;
+mod options;
+mod pending;
+mod refusal;
+mod save_mode;
+mod statement;
+mod tokens;
+mod transaction;
+mod writer;
+mod written;
+
+use destination::Destination;
+use options::Options;
+use rtunnel_sdk::{
+    Batch, Capability, Context, Plan, Plugin, PluginSpec, Prepared, Result, Sink, fault,
+};
+use rtunnel_sql_input::{Parameters, Session};
+use writer::{Settings, Writer};
+
+pub struct JdbcSink {
+    options: Options,
+    destinations: Vec<Destination>,
+    session: Session,
+    is_parallel: bool,
+    recovery: bool,
+    writer: Option<Writer>,
+}
+
+impl Plugin for JdbcSink {
+    fn describe() -> PluginSpec {
+        PluginSpec::new(
+            "Jdbc",
+            "Inserts, upserts and deletes rows in PostgreSQL, MySQL or MariaDB.",
+        )
+        .uses(Capability::Sql)
+        .options(Options::specs())
+        .options(crate::connection_options())
+    }
+
+    fn new(context: &Context) -> Result<Self> {
+        let options: Options = context.options()?;
+        options.check()?;
+        let destination =
+            |(position, input)| Destination::new(context.table_options(position)?, input);
+        Ok(Self {
+            destinations: context
+                .inputs
+                .iter()
+                .enumerate()
+                .map(destination)
+                .collect::<Result<_>>()?,
+            session: Session::new(Parameters::read(&options.properties)?),
+            is_parallel: context.parallelism > 1,
+            recovery: context.job.recovery,
+            writer: None,
+            options,
+        })
+    }
+}
+
+impl JdbcSink {
+    fn writer(&mut self) -> Result<&mut Writer> {
+        self.writer.as_mut().ok_or_else(|| fault!("the writer was not opened"))
+    }
+}
+
+impl Sink for JdbcSink {
+    fn plan(&self) -> Result<Plan> {
+        self.session.parameters.warn_of_unused()?;
+        self.options.warn_of_unused()?;
+        crate::warn_of_unused(
+            &[("auto_commit", self.is_parallel && !self.options.auto_commit)],
+            "with several writers, which could wait for each other's locks for ever",
+        )?;
+        let mut plan = Plan::default();
+        plan.appends = !self.destinations.iter().all(Destination::replaces_rows);
+        Ok(plan)
+    }
+
+    fn begin(&mut self, resumed: bool) -> Result<()> {
+        if resumed || self.options.query.is_some() {
+            return Ok(());
+        }
+        save_mode::apply(&self.session.open()?, &self.destinations)
+    }
+
+    fn open(&mut self, _states: Vec<Vec<u8>>) -> Result<()> {
+        let settings = Settings {
+            batch_rows: Some(self.options.batch_size)
+                .filter(|&rows| rows > 0)
+                .unwrap_or(usize::MAX),
+            max_retries: self.options.max_retries,
+            commits_batches: self.options.auto_commit || self.is_parallel,
+            recovery: self.recovery,
+        };
+        self.writer = Some(Writer::open(self.session.clone(), settings, &self.destinations)?);
+        Ok(())
+    }
+
+    fn write(&mut self, batch: Batch) -> Result<()> {
+        self.writer()?.write(batch)
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.writer()?.flush()
+    }
+
+    fn prepare_commit(&mut self, _checkpoint: u64, _last: bool) -> Result<Prepared> {
+        self.writer()?.commit().map(|()| Prepared::default())
+    }
+
+    /// Closing the connection rolls back what is not committed.
+    fn abort(&mut self, _commits: Vec<Vec<u8>>) -> Result<()> {
+        self.writer = None;
+        Ok(())
+    }
+}

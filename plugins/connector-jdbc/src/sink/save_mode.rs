@@ -1,0 +1,90 @@
+use rtunnel_sdk::sql::{Connection, Dialect, Outcome, Values};
+use rtunnel_sdk::{Result, fault};
+use rtunnel_sql_input::{execute, quote_name, select};
+
+use super::create;
+use super::destination::Destination;
+use super::options::{DataSaveMode, SchemaSaveMode};
+use crate::catalog::TableName;
+
+/// Looks at every table before it changes any, so that a job that cannot start destroys nothing.
+pub fn apply(connection: &Connection, destinations: &[Destination]) -> Result<()> {
+    let (mut tables, mut statements, mut custom) = (Vec::new(), Vec::new(), Vec::new());
+    for destination in destinations {
+        let (table, options) = (destination.table(connection)?, &destination.options);
+        if !tables.contains(&table) {
+            statements.extend(prepare(connection, destination, &table)?);
+            tables.push(table);
+        }
+        let sql = options
+            .custom_sql
+            .as_ref()
+            .filter(|_| options.data_save_mode == DataSaveMode::CustomProcessing);
+        custom.extend(sql.filter(|sql| !custom.contains(sql)));
+    }
+    for statement in statements {
+        execute(connection, &statement).map_err(|fault| fault.context(&statement))?;
+    }
+    for sql in custom {
+        execute(connection, sql).map_err(|fault| fault.at("custom_sql"))?;
+    }
+    Ok(())
+}
+
+/// The statements that bring a table to where the save modes want it.
+fn prepare(
+    connection: &Connection,
+    destination: &Destination,
+    table: &TableName,
+) -> Result<Vec<String>> {
+    let (options, name) = (&destination.options, table.quoted());
+    let create =
+        || create::table(connection.facts(), &name, &destination.input.fields, &destination.keys);
+    match (options.schema_save_mode, exists(connection, &name)?) {
+        (SchemaSaveMode::RecreateSchema, true) => {
+            return Ok(vec![format!("DROP TABLE {name}"), create()]);
+        }
+        (SchemaSaveMode::ErrorWhenSchemaNotExist, false) => {
+            return Err(fault!("the table {name} does not exist").at("schema_save_mode"));
+        }
+        (SchemaSaveMode::Ignore, false) => return Ok(Vec::new()),
+        (_, false) => {
+            return Ok(create_namespace(connection, table)?.into_iter().chain([create()]).collect());
+        }
+        (_, true) => {}
+    }
+    match options.data_save_mode {
+        DataSaveMode::DropData => Ok(vec![format!("TRUNCATE TABLE {name}")]),
+        DataSaveMode::ErrorWhenDataExists
+            if !select(connection, &format!("SELECT 1 FROM {name} LIMIT 1"), &[])?.is_empty() =>
+        {
+            Err(fault!("the table {name} already has rows").at("data_save_mode"))
+        }
+        _ => Ok(Vec::new()),
+    }
+}
+
+/// A table that this user may not read is taken to exist.
+fn exists(connection: &Connection, name: &str) -> Result<bool> {
+    let probe = format!("SELECT 1 FROM {name} LIMIT 0");
+    Ok(match connection.execute(&probe, &Values::default(), 1)? {
+        Outcome::Done(_) => true,
+        Outcome::Refused(refusal) => {
+            !matches!(&refusal.state[..], "42P01" | "3F000" | "42S02")
+                && !refusal.message.starts_with("Unknown database")
+        }
+    })
+}
+
+/// Even IF NOT EXISTS needs the right to create one, so this asks first.
+fn create_namespace(connection: &Connection, table: &TableName) -> Result<Option<String>> {
+    let Some(namespace) = &table.namespace else { return Ok(None) };
+    let dialect = connection.facts().dialect;
+    let query = match dialect {
+        Dialect::MySql => "SELECT 1 FROM information_schema.schemata WHERE schema_name = ?",
+        _ => "SELECT 1 FROM pg_namespace WHERE nspname = $1",
+    };
+    let is_missing = select(connection, query, &[namespace])?.is_empty();
+    Ok(is_missing
+        .then(|| format!("CREATE SCHEMA IF NOT EXISTS {}", quote_name(dialect, namespace))))
+}

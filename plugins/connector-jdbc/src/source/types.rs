@@ -1,0 +1,66 @@
+//! The column type that holds each of the servers' types.
+
+use rtunnel_sdk::sql::{Dialect, ResultColumn};
+use rtunnel_sdk::{DataType, Field};
+use rtunnel_sql_input::Parameters;
+
+pub fn field(dialect: Dialect, column: &ResultColumn, parameters: &Parameters) -> Field {
+    let data_type = match dialect {
+        Dialect::MySql => mysql(column, parameters),
+        // Boxes alone are divided by semicolons.
+        _ if column.array && column.type_name != "box" => DataType::array(postgres(column)),
+        _ => postgres(column),
+    };
+    let mut field = Field::new(&column.name, data_type);
+    if matches!(column.type_name.as_str(), "varchar" | "bpchar" | "char") && !column.array {
+        field.length = column.length.map(u64::from);
+    }
+    field
+}
+
+fn postgres(column: &ResultColumn) -> DataType {
+    match column.type_name.as_str() {
+        "bool" => DataType::Boolean,
+        "int2" => DataType::SmallInt,
+        "int4" => DataType::Int,
+        "int8" | "oid" => DataType::BigInt,
+        "float4" => DataType::Float,
+        "float8" => DataType::Double,
+        "numeric" => decimal(column),
+        "bytea" => DataType::Bytes,
+        "date" => DataType::Date,
+        "time" => DataType::Time,
+        "timestamp" => DataType::Timestamp,
+        "timestamptz" => DataType::TimestampTz,
+        _ => DataType::String,
+    }
+}
+
+fn mysql(column: &ResultColumn, parameters: &Parameters) -> DataType {
+    let is_narrow = column.length == Some(1);
+    match (column.type_name.as_str(), column.unsigned) {
+        ("tinyint", false) if is_narrow && parameters.tinyint1_is_boolean => DataType::Boolean,
+        ("bit", _) if is_narrow => DataType::Boolean,
+        ("tinyint", false) => DataType::TinyInt,
+        ("tinyint", true) | ("smallint", false) => DataType::SmallInt,
+        ("smallint", true) | ("mediumint" | "year", _) | ("int", false) => DataType::Int,
+        ("int", true) | ("bigint", false) => DataType::BigInt,
+        ("bigint", true) => DataType::Decimal { precision: 20, scale: 0 },
+        ("decimal", _) => decimal(column),
+        ("float", _) => DataType::Float,
+        ("double", _) => DataType::Double,
+        ("date", _) => DataType::Date,
+        ("time", _) => DataType::Time,
+        ("datetime" | "timestamp", _) => DataType::Timestamp,
+        ("bit" | "binary" | "varbinary" | "blob" | "geometry" | "vector", _) => DataType::Bytes,
+        ("null", _) => DataType::Null,
+        _ => DataType::String,
+    }
+}
+
+/// PostgreSQL allows a scale below zero or above the precision.
+fn decimal(column: &ResultColumn) -> DataType {
+    let (digits, scale) = column.length.zip(column.scale).unwrap_or((38, 18));
+    let (zeros, scale) = (scale.min(0).unsigned_abs(), scale.max(0).unsigned_abs());
+    DataType::Decimal { precision: (digits + zeros).max(scale), scale }
+}
