@@ -6,6 +6,7 @@
 //! | `job` | Reads a job file into a `Job`: blocks, wiring and settings. |
 //! | `plan` | Resolves each block's plugin, options, grants and tables. |
 //! | `engine` | Runs a plan: a thread for each instance, bounded queues, barriers. |
+//! | `state` | Checkpoints on disk, so that a job can be continued. |
 //! | `plugin` | Finds, installs, compiles and calls components, within their limits. |
 //! | `capability` | All the I/O that plugins can ask for, and the checks on it. |
 //! | `diagnostics` | Errors and warnings that show their line and never a secret. |
@@ -19,6 +20,7 @@ mod engine;
 mod job;
 mod plan;
 mod plugin;
+mod state;
 #[cfg(test)]
 mod testing;
 

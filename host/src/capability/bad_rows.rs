@@ -12,7 +12,7 @@ use rtunnel_contract::{Fault, Row, Table, fault};
 use rtunnel_formats::{json, quote};
 
 use super::Access;
-use crate::diagnostics::Problem;
+use crate::diagnostics::{Problem, Reporter};
 
 /// How many tolerated rows are shown as they occur.
 const SHOWN: u64 = 10;
@@ -23,6 +23,8 @@ pub struct BadRowPolicy {
     pub max_rows: Option<u64>,
     /// Of the rows that the sources took in.
     pub max_share: Option<f64>,
+    /// Any number is tolerated, unless a limit says otherwise. But not all of them.
+    pub tolerant: bool,
     pub file: Option<PathBuf>,
 }
 
@@ -69,6 +71,11 @@ impl BadRows {
         self.count.load(Ordering::Relaxed)
     }
 
+    /// Counts those of the runs before this one too.
+    pub fn continue_from(&self, earlier: u64) {
+        self.count.store(earlier, Ordering::Relaxed);
+    }
+
     pub fn file(&self) -> Option<&PathBuf> {
         self.policy.file.as_ref()
     }
@@ -86,7 +93,7 @@ impl BadRows {
             origin => format!("bad row from {}: {}", quote(origin), bad.reason),
         };
         match (self.policy.max_rows, self.policy.max_share) {
-            (None, None) => Err(fault!(
+            (None, None) if !self.policy.tolerant => Err(fault!(
                 "{}\nTo skip bad rows, set error_limit.records in env; error_output keeps them.",
                 described()
             )),
@@ -104,6 +111,16 @@ impl BadRows {
         }
     }
 
+    /// Rows that were skipped without the job having asked for that must not go unnoticed.
+    pub fn warn_of_total(&self, reporter: &Reporter) {
+        if self.policy.tolerant && self.count() > 0 {
+            reporter.notice(&Problem::new(format!(
+                "{} bad rows were not written; set error_limit.records to 0 to make one fail the job",
+                self.count()
+            )));
+        }
+    }
+
     /// Judges `error_limit.percentage`, and makes sure that the kept rows are on disk.
     pub fn before_commit(&self, rows_taken_in: Option<u64>) -> Result<(), Problem> {
         let bad = self.count();
@@ -113,6 +130,11 @@ impl BadRows {
         {
             return Err(Problem::new(format!(
                 "{bad} bad rows among {all} are more than error_limit.percentage = {limit} allows"
+            )));
+        }
+        if self.policy.tolerant && bad > 0 && rows_taken_in.is_some_and(|all| bad >= all) {
+            return Err(Problem::new(format!(
+                "there were only bad rows, {bad} of them, so nothing was written; the warnings above say why"
             )));
         }
         match self.file.get().filter(|_| bad > 0).map(|file| file.lock().sync_data()) {

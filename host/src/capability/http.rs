@@ -11,7 +11,11 @@ use http_body_util::{BodyExt, BodyStream, StreamBody};
 use rtunnel_formats::quote;
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
+use wasmtime::StoreContextMut;
+use wasmtime::component::{Linker, Resource};
 use wasmtime_wasi_http::io::TokioIo;
+use wasmtime_wasi_http::p2::bindings::http::outgoing_handler::Host as _;
+use wasmtime_wasi_http::p2::types::HostOutgoingRequest;
 use wasmtime_wasi_http::{
     Error, RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView,
 };
@@ -53,6 +57,27 @@ impl State {
     pub fn new(access: Arc<Access>, verdict: Verdict) -> Self {
         Self { context: WasiHttpCtx::new(), gate: Gate { access, verdict } }
     }
+}
+
+pub fn link(linker: &mut Linker<Sandbox>) -> wasmtime::Result<()> {
+    type Arguments = (Resource<HostOutgoingRequest>, Option<Resource<RequestOptions>>);
+    wasmtime_wasi_http::p2::add_only_http_to_linker_async(linker)?;
+    // wasmtime's own `handle` never frees the options, so each request would cost a handle.
+    linker.allow_shadowing(true).instance("wasi:http/outgoing-handler@0.2.12")?.func_wrap(
+        "handle",
+        |mut store: StoreContextMut<Sandbox>, (request, options): Arguments| {
+            let mut http = store.data_mut().http();
+            let lent = options.as_ref().map(|options| Resource::new_borrow(options.rep()));
+            let sent = http.handle(request, lent);
+            options.map(|options| http.table.delete(options)).transpose()?;
+            Ok((match sent {
+                Ok(pending) => Ok(pending),
+                Err(error) => Err(error.downcast()?),
+            },))
+        },
+    )?;
+    linker.allow_shadowing(false);
+    Ok(())
 }
 
 impl WasiHttpView for Sandbox {

@@ -7,12 +7,15 @@
 mod bad_rows;
 pub mod bindings;
 mod console;
+pub mod files;
 mod http;
 mod limits;
 mod log;
 mod network;
 pub mod redis;
 mod report;
+mod shelf;
+pub mod sql;
 mod system;
 mod tcp;
 pub mod tls;
@@ -22,13 +25,16 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use bad_rows::{BadRowPolicy, BadRows};
+use bindings::Answer;
 pub use http::Origin;
 pub use limits::{Limits, MAX_HANDLES};
-pub use network::Address;
+pub use network::{Address, Login};
 use parking_lot::Mutex;
 pub use report::{Counts, TableCounts};
-use rtunnel_contract::{Fault, Role, Table};
-use wasmtime::component::{HasSelf, Linker, ResourceTable};
+use rtunnel_contract::{Batch, Fault, Role, Table};
+pub use shelf::Shelf;
+use tokio_util::sync::CancellationToken;
+use wasmtime::component::{HasSelf, Linker, Resource, ResourceTable};
 
 use crate::diagnostics::{Problem, Reporter};
 
@@ -38,6 +44,9 @@ pub struct Grants {
     pub console: bool,
     /// By name; the block's own connection has the empty one.
     pub redis: BTreeMap<String, redis::Grant>,
+    /// By name, as for Redis.
+    pub sql: BTreeMap<String, sql::Grant>,
+    pub files: Vec<files::Grant>,
     pub http: Vec<Origin>,
     pub tcp: Vec<Address>,
     /// For `http` and `tcp`.
@@ -49,12 +58,16 @@ pub struct Grants {
 pub struct Services {
     pub reporter: Arc<Reporter>,
     pub bad_rows: BadRows,
+    /// Only a job that stores checkpoints has one.
+    pub shelf: Option<Arc<Shelf>>,
+    /// Ends every call that is under way.
+    pub cancel: CancellationToken,
     redis: Arc<redis::JobWide>,
 }
 
 impl Services {
-    pub fn new(reporter: Arc<Reporter>, policy: BadRowPolicy) -> Self {
-        Self { reporter, bad_rows: BadRows::new(policy), redis: Arc::default() }
+    pub fn new(reporter: Arc<Reporter>, policy: BadRowPolicy, shelf: Option<Arc<Shelf>>) -> Self {
+        Self { reporter, bad_rows: BadRows::new(policy), shelf, ..Self::default() }
     }
 }
 
@@ -66,6 +79,10 @@ pub struct Access {
     pub services: Arc<Services>,
     /// What messages call the stage: `source Redis`.
     pub label: String,
+    /// Tells the stage from every other, of any job. It is the same when the job is continued.
+    pub id: String,
+    /// Rejected rows go to another stage, and are no bad rows.
+    pub diverts: bool,
     pub role: Role,
     pub locate: Locator,
     pub limits: Limits,
@@ -89,6 +106,8 @@ impl Access {
         Self {
             services,
             label,
+            id: String::new(),
+            diverts: false,
             role,
             locate,
             limits,
@@ -109,7 +128,7 @@ impl Access {
             self.locate.clone(),
             self.limits,
         );
-        Self { grants, tables, ..planning }
+        Self { grants, tables, id: self.id.clone(), diverts: self.diverts, ..planning }
     }
 }
 
@@ -134,6 +153,17 @@ impl Verdict {
         self.0.lock().clone().map_or(Ok(()), Err)
     }
 
+    /// Runs I/O unless the instance has failed. The plugin may recover from a fault.
+    async fn allow<T>(&self, work: impl Future<Output = Result<T, Fault>>) -> Answer<T> {
+        self.check()?;
+        Ok(work.await?)
+    }
+
+    /// As [`allow`](Self::allow), where whatever the host could not recover from fails the instance.
+    async fn guard<T>(&self, work: impl Future<Output = Result<T, Fault>>) -> Answer<T> {
+        self.allow(async { work.await.map_err(|fault| self.fail(fault)) }).await
+    }
+
     pub fn take(&self) -> Option<Fault> {
         self.0.lock().take()
     }
@@ -147,11 +177,14 @@ pub struct Sandbox {
     /// The message of the panic that is under way.
     pub panic: Option<String>,
     pub balance: report::Balance,
+    /// Rejected rows on their way to another stage.
+    pub diverted: Vec<Batch>,
     handles: ResourceTable,
     log: log::Log,
     wasi: wasmtime_wasi::WasiCtx,
     http: http::State,
-    redis: redis::Usage,
+    pub redis: redis::Usage,
+    sql: sql::Usage,
 }
 
 impl Sandbox {
@@ -164,14 +197,27 @@ impl Sandbox {
             meter: limits::Meter::new(access.limits, verdict.clone()),
             panic: None,
             balance: report::Balance::default(),
+            diverted: Vec::new(),
             handles,
             wasi: wasi::context(&access, &verdict, &log),
             http: http::State::new(access.clone(), verdict.clone()),
             redis: redis::Usage::default(),
+            sql: sql::Usage::default(),
             log,
             verdict,
             access,
         }
+    }
+
+    /// Gives the plugin a handle for what it has opened.
+    fn hold<T: Send + 'static>(
+        &mut self,
+        opened: Answer<T>,
+    ) -> wasmtime::Result<Answer<Resource<T>>> {
+        Ok(match opened {
+            Ok(opened) => Ok(self.handles.push(opened)?),
+            Err(fault) => Err(fault),
+        })
     }
 
     /// Resets what is limited for each call.
@@ -190,6 +236,6 @@ impl Sandbox {
 /// Defines every import that a component may have.
 pub fn link(linker: &mut Linker<Sandbox>) -> wasmtime::Result<()> {
     bindings::Plugin::add_to_linker::<_, HasSelf<_>>(linker, |sandbox| sandbox)?;
-    wasmtime_wasi_http::p2::add_only_http_to_linker_async(linker)?;
+    http::link(linker)?;
     wasi::link(linker)
 }

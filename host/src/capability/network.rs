@@ -40,13 +40,19 @@ impl Address {
         Ok(Self::new(host, port))
     }
 
+    pub async fn dial(&self) -> io::Result<TcpStream> {
+        let stream = TcpStream::connect((self.host.as_str(), self.port)).await?;
+        stream.set_nodelay(true)?;
+        rustix::net::sockopt::set_socket_keepalive(&stream, true)?;
+        Ok(stream)
+    }
+
     /// Gives the peer's address too.
     pub async fn connect(
         &self,
         tls: Option<&TlsConnector>,
     ) -> io::Result<(Box<dyn Stream>, SocketAddr)> {
-        let stream = TcpStream::connect((self.host.as_str(), self.port)).await?;
-        stream.set_nodelay(true)?;
+        let stream = self.dial().await?;
         let peer = stream.peer_addr()?;
         let Some(tls) = tls else { return Ok((Box::new(stream), peer)) };
         let name = self.host.clone().try_into().map_err(io::Error::other)?;
@@ -58,6 +64,18 @@ impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { host, port } = self;
         if host.contains(':') { write!(f, "[{host}]:{port}") } else { write!(f, "{host}:{port}") }
+    }
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub struct Login {
+    pub user: Option<String>,
+    pub password: Option<String>,
+}
+
+impl fmt::Debug for Login {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Login").field("user", &self.user).finish_non_exhaustive()
     }
 }
 

@@ -2,22 +2,26 @@
 
 use indexmap::IndexMap;
 use parking_lot::Mutex;
-use rtunnel_contract::{Fault, Role, fault, wire};
+use rtunnel_contract::{Batch, Fault, Role, fault, wire};
 
 use super::Sandbox;
 use super::bad_rows::{BadRow, Content};
 use super::bindings::Answer;
 use super::bindings::imports::report::{Host, Level, Rejected, Warning};
-use crate::diagnostics::printable_line;
+use crate::diagnostics::{Problem, printable_line};
 
 const MAX_OWN_COUNTERS: usize = 16;
 const MAX_COUNTER_NAME: usize = 40;
+/// The reasons are shown until this many rows have gone to an error output.
+const SHOWN_DIVERSIONS: u64 = 10;
 
 /// What became of one table's rows in one stage. Each figure is counted by itself.
 #[derive(Debug, Clone, Default)]
 pub struct TableCounts {
     /// Rows that the host delivered to the stage, or took from a source.
     pub rows: u64,
+    /// The size of those rows' cells, for a source.
+    pub bytes: u64,
     pub accepted: u64,
     pub filtered: u64,
     pub rejected: u64,
@@ -52,11 +56,13 @@ impl Counts {
 pub struct Balance {
     delivered: u64,
     accounted: u64,
+    /// Those of its rejections that were bad rows.
+    pub bad_rows: u64,
 }
 
 impl Balance {
     pub fn check(&self) -> Result<(), Fault> {
-        let Self { delivered, accounted } = self;
+        let Self { delivered, accounted, .. } = self;
         if delivered != accounted {
             return Err(fault!(
                 "it was given {delivered} rows but counted {accounted} as accepted, filtered or rejected, so rows may be lost; \
@@ -106,6 +112,9 @@ impl Sandbox {
                 let batch = wire::check(batch.into(), &access.tables).map_err(|fault| {
                     self.verdict.violation(format_args!("it rejected a malformed batch: {fault}"))
                 })?;
+                if access.diverts {
+                    return self.divert(batch, reason);
+                }
                 (
                     batch.len(),
                     batch
@@ -115,7 +124,27 @@ impl Sandbox {
             }
         };
         self.balance.accounted = self.balance.accounted.saturating_add(rows as u64);
+        self.balance.bad_rows += rows as u64;
         kept.map_err(|fault| self.verdict.fail(fault))
+    }
+
+    fn divert(&mut self, batch: Batch, reason: &str) -> Result<(), Fault> {
+        let (access, rows) = (&self.access, batch.len() as u64);
+        if access.counts.sum(|counts| counts.rejected) < SHOWN_DIVERSIONS {
+            let sent = fault!("{rows} rows go to the error output: {reason}");
+            access.services.reporter.notice(&Problem::new((access.locate)(sent).message));
+        }
+        access.counts.update(batch.table, |counts| counts.rejected += rows);
+        self.balance.accounted = self.balance.accounted.saturating_add(rows);
+        self.diverted.push(batch);
+        let held: usize =
+            self.diverted.iter().map(|batch| batch.byte_size() + size_of::<Batch>()).sum();
+        if held > access.limits.memory {
+            return Err(self
+                .verdict
+                .violation("one call rejected more rows than fit `sandbox.memory`"));
+        }
+        Ok(())
     }
 }
 

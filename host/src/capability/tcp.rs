@@ -64,10 +64,8 @@ impl HostSocket for Sandbox {
         tls: bool,
         timeout_ms: u32,
     ) -> wasmtime::Result<Answer<Resource<Socket>>> {
-        Ok(match self.dial(&address, tls, Duration::from_millis(timeout_ms.into())).await {
-            Ok(socket) => Ok(self.handles.push(socket)?),
-            Err(fault) => Err(fault.into()),
-        })
+        let socket = self.dial(&address, tls, Duration::from_millis(timeout_ms.into())).await;
+        self.hold(socket.map_err(Into::into))
     }
 
     async fn read(

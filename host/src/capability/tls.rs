@@ -19,6 +19,9 @@ pub struct Settings {
     pub tls_cert: Option<PathBuf>,
     pub tls_key: Option<PathBuf>,
     pub tls_verify: Option<bool>,
+    /// The certificate may be for another host, as a JDBC URL's `verify-ca` allows.
+    #[serde(skip)]
+    pub any_name: bool,
 }
 
 impl Settings {
@@ -37,14 +40,20 @@ impl Settings {
         ]
     }
 
-    /// Reads the files.
     pub fn connector(&self) -> anyhow::Result<TlsConnector> {
+        Ok(Arc::new(self.config()?).into())
+    }
+
+    /// Reads the files.
+    pub fn config(&self) -> anyhow::Result<ClientConfig> {
         let builder = ClientConfig::builder_with_provider(provider())
             .with_safe_default_protocol_versions()?;
+        let lenient = |roots| Arc::new(Lenient { provider: provider(), roots });
         let builder = match self.tls_verify {
-            Some(false) => builder
-                .dangerous()
-                .with_custom_certificate_verifier(Arc::new(AnyCertificate(provider()))),
+            Some(false) => builder.dangerous().with_custom_certificate_verifier(lenient(None)),
+            _ if self.any_name => {
+                builder.dangerous().with_custom_certificate_verifier(lenient(Some(self.roots()?)))
+            }
             _ => builder.with_root_certificates(self.roots()?),
         };
         let config = match (&self.tls_cert, &self.tls_key) {
@@ -62,7 +71,7 @@ impl Settings {
             }
             _ => bail!("`tls_cert` and `tls_key` go together; write both"),
         };
-        Ok(Arc::new(config).into())
+        Ok(config)
     }
 
     fn roots(&self) -> anyhow::Result<RootCertStore> {
@@ -72,12 +81,14 @@ impl Settings {
                 .into_iter()
                 .try_for_each(|authority| roots.add(authority))
                 .context("cannot use `tls_ca`")?,
-            None => drop(
-                roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs),
-            ),
+            None => drop(roots.add_parsable_certificates(system_authorities())),
         }
         Ok(roots)
     }
+}
+
+pub(super) fn system_authorities() -> Vec<CertificateDer<'static>> {
+    rustls_native_certs::load_native_certs().certs
 }
 
 #[allow(deprecated, reason = "the alternative, aws-lc, adds minutes of C to every clean build")]
@@ -118,19 +129,32 @@ pub(super) fn advice(error: &std::io::Error) -> Option<&'static str> {
     })
 }
 
-/// For `tls_verify = false`. Signatures are still checked.
+/// Takes a certificate for any host, and without `roots` from any authority. Signatures are
+/// still checked.
 #[derive(Debug)]
-struct AnyCertificate(Arc<CryptoProvider>);
+struct Lenient {
+    provider: Arc<CryptoProvider>,
+    roots: Option<RootCertStore>,
+}
 
-impl ServerCertVerifier for AnyCertificate {
+impl ServerCertVerifier for Lenient {
     fn verify_server_cert(
         &self,
-        _: &CertificateDer,
-        _: &[CertificateDer],
+        certificate: &CertificateDer,
+        intermediates: &[CertificateDer],
         _: &ServerName,
         _: &[u8],
-        _: UnixTime,
+        now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
+        if let Some(roots) = &self.roots {
+            rustls::client::verify_server_cert_signed_by_trust_anchor(
+                &certificate.try_into()?,
+                roots,
+                intermediates,
+                now,
+                self.provider.signature_verification_algorithms.all,
+            )?;
+        }
         Ok(ServerCertVerified::assertion())
     }
 
@@ -144,7 +168,7 @@ impl ServerCertVerifier for AnyCertificate {
             message,
             certificate,
             signed,
-            &self.0.signature_verification_algorithms,
+            &self.provider.signature_verification_algorithms,
         )
     }
 
@@ -158,11 +182,11 @@ impl ServerCertVerifier for AnyCertificate {
             message,
             certificate,
             signed,
-            &self.0.signature_verification_algorithms,
+            &self.provider.signature_verification_algorithms,
         )
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.0.signature_verification_algorithms.supported_schemes()
+        self.provider.signature_verification_algorithms.supported_schemes()
     }
 }

@@ -58,7 +58,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct JobFile {
-    /// The job file: HOCON, or JSON if its name ends in .json
+    /// The job file: SeaTunnel's HOCON or JSON, DataX's JSON, or ArkFlow's YAML
     #[arg(required_unless_present = "config")]
     job: Option<PathBuf>,
 
@@ -69,6 +69,10 @@ pub struct JobFile {
     /// A value for ${NAME} in the job
     #[arg(short = 'i', long = "variable", value_name = "NAME=VALUE")]
     pub variables: Vec<String>,
+
+    /// Values for a DataX job's variables, as "-Da=1 -Db=x"
+    #[arg(short, long, value_name = "DEFINITIONS", allow_hyphen_values = true)]
+    pub params: Vec<String>,
 }
 
 impl JobFile {
@@ -101,6 +105,14 @@ pub struct Run {
     /// Make every warning of a probable mistake a fault
     #[arg(long)]
     pub strict: bool,
+
+    /// Store checkpoints in this folder, and continue from the last one that it holds
+    #[arg(long, value_name = "DIR")]
+    pub state_dir: Option<PathBuf>,
+
+    /// Start afresh if the state folder's job has finished; an unfinished one is still continued
+    #[arg(long, requires = "state_dir")]
+    pub rerun: bool,
 
     /// Where the job runs; there is only this process
     #[arg(short, long, short_alias = 'e', aliases = ["deploy-mode", "target"], value_parser = ["local"], ignore_case = true)]

@@ -1,32 +1,78 @@
-//! `tracing` events as plain lines on standard error.
+//! `tracing` events as lines on standard error, or as the job's own settings say.
 
-use std::fmt::{Debug, Write};
+use std::fmt::{Debug, Write as _};
+use std::fs::File;
+use std::io::Write;
+use std::sync::OnceLock;
 
 use tracing::field::Field;
-use tracing::{Event, Level, Subscriber};
-use tracing_subscriber::filter::Targets;
+use tracing::subscriber::Interest;
+use tracing::{Event, Level, Metadata, Subscriber};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 
-use crate::diagnostics::eprint_line;
+use crate::diagnostics::{Problem, eprint_line, printable};
+use crate::job::Logging;
+
+static CONFIGURED: OnceLock<(Logging, Option<File>)> = OnceLock::new();
 
 pub fn init(verbosity: u8) {
-    let level = [Level::WARN, Level::INFO, Level::DEBUG][usize::from(verbosity.min(2))];
-    tracing_subscriber::registry()
-        .with(Targets::new().with_target("rtunnel", level))
-        .with(Lines)
-        .init();
+    let level = [None, Some(Level::INFO), Some(Level::DEBUG)][usize::from(verbosity.min(2))];
+    tracing_subscriber::registry().with(Lines { level }).init();
 }
 
-struct Lines;
+pub fn configure(logging: &Logging) -> Result<(), Problem> {
+    let open = |path: &std::path::PathBuf| {
+        let made = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+        made.and_then(|()| File::options().create(true).append(true).open(path)).map_err(|error| {
+            Problem::new(format!("cannot open the log file {}: {error}", path.display()))
+        })
+    };
+    let file = logging.file.as_ref().map(open).transpose()?;
+    CONFIGURED.get_or_init(|| (logging.clone(), file));
+    Ok(())
+}
+
+struct Lines {
+    /// From the command line, which wins over the job.
+    level: Option<Level>,
+}
 
 impl<S: Subscriber> Layer<S> for Lines {
+    /// The level may change once the job is loaded, so the answer for our own events is not kept.
+    fn register_callsite(&self, metadata: &'static Metadata) -> Interest {
+        if metadata.target().starts_with("rtunnel") {
+            Interest::sometimes()
+        } else {
+            Interest::never()
+        }
+    }
+
+    fn enabled(&self, metadata: &Metadata, _: Context<S>) -> bool {
+        let level = self.level.or_else(|| CONFIGURED.get()?.0.level);
+        metadata.target().starts_with("rtunnel")
+            && *metadata.level() <= level.unwrap_or(Level::WARN)
+    }
+
     fn on_event(&self, event: &Event, _: Context<S>) {
-        let mut line = match *event.metadata().level() {
-            Level::WARN => "warning:".into(),
-            level => format!("{}:", level.as_str().to_lowercase()),
+        let mut message = String::new();
+        event.record(&mut |_: &Field, value: &dyn Debug| _ = write!(message, "{value:?}"));
+        let level = match *event.metadata().level() {
+            Level::WARN => "warning".into(),
+            level => level.as_str().to_lowercase(),
         };
-        event.record(&mut |_: &Field, value: &dyn Debug| _ = write!(line, " {value:?}"));
-        eprint_line(&line);
+        let line = match CONFIGURED.get() {
+            Some((Logging { json: true, .. }, _)) => {
+                let time = jiff::Timestamp::now().to_string();
+                serde_json::json!({"timestamp": time, "level": level, "message": message})
+                    .to_string()
+            }
+            _ => format!("{level}: {message}"),
+        };
+        match CONFIGURED.get().and_then(|(_, file)| file.as_ref()) {
+            // A log that cannot be written is no reason to stop moving rows.
+            Some(mut file) => _ = file.write_all(format!("{}\n", printable(&line)).as_bytes()),
+            None => eprint_line(&line),
+        }
     }
 }

@@ -5,6 +5,7 @@ mod install;
 mod logging;
 mod new_plugin;
 mod plugins;
+mod recovery;
 mod run;
 mod summary;
 
@@ -16,6 +17,7 @@ use arguments::{Arguments, Command};
 use clap::Parser;
 
 use crate::diagnostics::{Problem, Reporter};
+use crate::plan::PlanError;
 use crate::plugin::Runtime;
 
 /// Why a command did not succeed.
@@ -31,6 +33,25 @@ enum Failure {
 impl From<Problem> for Failure {
     fn from(problem: Problem) -> Self {
         Self::Rejected(problem)
+    }
+}
+
+impl From<PlanError> for Failure {
+    fn from(error: PlanError) -> Self {
+        match error {
+            PlanError::Rejected(problem) => Self::Rejected(problem),
+            PlanError::Failed(problem) => Self::Failed(problem),
+        }
+    }
+}
+
+impl Failure {
+    /// Exit 2 promises that nothing was written.
+    fn after_writes(self) -> Self {
+        match self {
+            Self::Rejected(problem) => Self::Failed(problem),
+            other => other,
+        }
     }
 }
 

@@ -5,15 +5,17 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::arguments::{JobFile, Run};
-use super::{Failure, print, summary, with_runtime};
+use super::{Failure, logging, print, recovery, summary, with_runtime};
+use crate::capability::Shelf;
 use crate::diagnostics::{Problem, Reporter, eprint_line};
-use crate::engine::{self, Outcome};
-use crate::job::seatunnel::{Document, Variables};
-use crate::plan::{self, PlanError};
-use crate::plugin::Catalog;
+use crate::engine::{self, Outcome, Signals};
+use crate::job::{Document, Job};
+use crate::plan::{self, Occasion, Plan};
+use crate::plugin::{Catalog, Runtime};
+use crate::state::StateFolder;
 
 fn load(job: &JobFile, reporter: &Reporter) -> Result<Document, Problem> {
-    Document::load(&job.path(), &Variables::parse(&job.variables, reporter)?, reporter)
+    Document::load(&job.path(), &job.variables, &job.params, reporter)
 }
 
 fn print_json(json: &impl serde::Serialize) -> Result<(), Failure> {
@@ -34,9 +36,6 @@ pub fn run(options: &Run, mapping: Option<&Path>, reporter: &Arc<Reporter>) -> R
     let started = Instant::now();
     let mut document = load(&options.job, reporter)?;
     if options.encrypt && !options.check {
-        if !document.has_shade() {
-            return Err(Problem::new("--encrypt needs shade.identifier = base64 in the job's env; without it the secrets would be printed as they are").into());
-        }
         document.encode_secrets(reporter)?;
         return print_json(document.tree());
     }
@@ -53,25 +52,90 @@ pub fn run(options: &Run, mapping: Option<&Path>, reporter: &Arc<Reporter>) -> R
         }
         let mut job = document.into_job(reporter)?;
         job.settings.name = options.name.clone().unwrap_or(job.settings.name);
-        let plan =
-            plan::plan(job, &mut catalog, reporter, !options.check).map_err(
-                |error| match error {
-                    PlanError::Rejected(problem) => Failure::Rejected(problem),
-                    PlanError::Failed(problem) => Failure::Failed(problem),
-                },
-            )?;
         if options.check {
+            let shelf = options.state_dir.as_deref().map(|path| Arc::new(Shelf::new(path)));
+            let occasion = Occasion { job_id: plan::new_job_id(), connect: false, shelf };
+            let plan = plan::plan(&job, &mut catalog, reporter, occasion)?;
+            recovery::allowed_retries(&plan)?;
             eprint_line(&summary::grants(&plan));
             return Ok(());
         }
-        plan.services.bad_rows.open_file()?;
-        let outcome = engine::run(&plan, &runtime);
-        reporter.print_counted();
-        eprint_line(&summary::counts(&plan, &outcome, started.elapsed()));
+        logging::configure(&job.settings.logging)?;
+        let folder = options.state_dir.as_deref().map(StateFolder::open).transpose()?;
+        LocalRun { job, catalog, runtime, reporter, folder, started }.run(options.rerun)
+    })
+}
+
+/// A job on the built-in engine.
+struct LocalRun<'a> {
+    job: Job,
+    catalog: Catalog,
+    runtime: Arc<Runtime>,
+    reporter: &'a Arc<Reporter>,
+    folder: Option<StateFolder>,
+    started: Instant,
+}
+
+impl LocalRun<'_> {
+    fn plan(&mut self) -> Result<Plan, Failure> {
+        let occasion = Occasion {
+            job_id: self.folder.as_ref().map_or_else(plan::new_job_id, StateFolder::job_id),
+            connect: true,
+            shelf: self.folder.as_ref().map(|folder| folder.shelf.clone()),
+        };
+        let plan = plan::plan(&self.job, &mut self.catalog, self.reporter, occasion)?;
+        self.folder.iter().try_for_each(|folder| folder.check_job(&plan))?;
+        Ok(plan)
+    }
+
+    fn run(mut self, rerun: bool) -> Result<(), Failure> {
+        let finished = self.folder.as_mut().and_then(|folder| recovery::finished(folder, rerun));
+        let plan = self.plan()?;
+        if let Some(warning) = finished {
+            self.reporter.notice(&warning);
+            return Ok(());
+        }
+        let (retries, signals) =
+            (recovery::allowed_retries(&plan)?, Signals::listen(&self.runtime)?);
+        let mut ended = self.attempt(&plan, &signals);
+        for retry in 1..=retries {
+            let Err(Failure::Failed(problem @ Problem { transient: true, .. })) = &ended else {
+                break;
+            };
+            let pause = self.job.settings.retry_pause;
+            let message =
+                format!("{}\nRestart {retry} of {retries} follows in {pause:?}.", problem.message);
+            self.reporter.notice(&Problem::new(message));
+            signals.sleep(pause);
+            if signals.has_come() {
+                break;
+            }
+            self.started = Instant::now();
+            ended = self
+                .plan()
+                .and_then(|plan| self.attempt(&plan, &signals))
+                .map_err(Failure::after_writes);
+        }
+        self.folder.iter().for_each(recovery::say_how_to_continue);
+        ended
+    }
+
+    fn attempt(&mut self, plan: &Plan, signals: &Signals) -> Result<(), Failure> {
+        self.folder.iter().for_each(|folder| recovery::announce(folder, plan));
+        let outcome = match engine::run(plan, &self.runtime, signals, self.folder.as_mut()) {
+            Outcome::Rejected(problem) => return Err(Failure::Rejected(problem)),
+            outcome => outcome,
+        };
+        self.reporter.print_counted();
+        plan.services.bad_rows.warn_of_total(self.reporter);
+        eprint_line(&summary::counts(plan, &outcome, self.started.elapsed()));
+        if plan.settings.closing_statistics {
+            eprint_line(&summary::statistics(plan, self.started.elapsed()));
+        }
         match outcome {
             Outcome::Finished | Outcome::Drained => Ok(()),
             Outcome::Interrupted => Err(Failure::Interrupted),
-            Outcome::Failed(problem) => Err(Failure::Failed(problem)),
+            Outcome::Rejected(problem) | Outcome::Failed(problem) => Err(Failure::Failed(problem)),
         }
-    })
+    }
 }

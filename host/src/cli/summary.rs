@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use rtunnel_contract::Role;
 
 use super::table;
@@ -25,6 +27,9 @@ pub fn grants(plan: &Plan) -> String {
             .iter()
             .map(|(name, grant)| format!("may {grant}{}", named(name)))
             .collect();
+        reach.extend(grants.sql.iter().map(|(name, grant)| format!("may {grant}{}", named(name))));
+        let verb = if stage.role() == Role::Sink { "write and remove" } else { "read" };
+        reach.extend(grants.files.iter().map(|grant| format!("may {verb} files at {grant}")));
         reach
             .extend(grants.http.iter().map(|origin| format!("may send HTTP requests to {origin}")));
         reach.extend(
@@ -57,23 +62,41 @@ pub fn grants(plan: &Plan) -> String {
     lines.join("\n")
 }
 
+fn total(plan: &Plan, role: Role, figure: fn(&TableCounts) -> u64) -> u64 {
+    let stages = plan.stages.iter().filter(|stage| stage.role() == role);
+    stages.map(|stage| stage.access.counts.sum(figure)).fold(0, u64::saturating_add)
+}
+
+/// DataX's seven closing lines. Scripts look for its labels, so those stand beside ours.
+pub fn statistics(plan: &Plan, elapsed: Duration) -> String {
+    let (end, seconds) = (Timestamp::now(), elapsed.as_secs_f64());
+    let clock = |time: Timestamp| {
+        TimeZone::system().to_datetime(time).strftime("%Y-%m-%d %H:%M:%S").to_string()
+    };
+    let read = total(plan, Role::Source, |table| table.rows + table.rejected);
+    let bytes = total(plan, Role::Source, |table| table.bytes);
+    let lines = [
+        ("任务启动时刻", "start time", clock(end.checked_sub(elapsed).unwrap_or(end))),
+        ("任务结束时刻", "end time", clock(end)),
+        ("任务总计耗时", "seconds taken", format!("{seconds:.0}s")),
+        ("任务平均流量", "bytes a second", format!("{:.0}B/s", bytes as f64 / seconds)),
+        ("记录写入速度", "records a second", format!("{:.0}rec/s", read as f64 / seconds)),
+        ("读出记录总数", "records read", read.to_string()),
+        ("读写失败总数", "dirty records", plan.services.bad_rows.count().to_string()),
+    ];
+    lines.map(|(theirs, ours, value)| format!("{ours:16} {theirs} : {value}")).join("\n")
+}
+
 pub fn counts(plan: &Plan, outcome: &Outcome, elapsed: Duration) -> String {
     let ending = match outcome {
         Outcome::Finished => "finished in",
         Outcome::Drained => "finished on a signal, leaving any further input unread, after",
         Outcome::Interrupted => "was stopped before its end, after",
-        Outcome::Failed(_) => "failed after",
-    };
-    let total = |role: Role, figure: fn(&TableCounts) -> u64| -> u64 {
-        plan.stages
-            .iter()
-            .filter(|stage| stage.role() == role)
-            .map(|stage| stage.access.counts.sum(figure))
-            .fold(0, u64::saturating_add)
+        Outcome::Rejected(_) | Outcome::Failed(_) => "failed after",
     };
     let (read, written, seconds) = (
-        total(Role::Source, |table| table.rows),
-        total(Role::Sink, |table| table.accepted),
+        total(plan, Role::Source, |table| table.rows),
+        total(plan, Role::Sink, |table| table.accepted),
         elapsed.as_secs_f64(),
     );
     let rate = read as f64 / seconds;
@@ -95,7 +118,7 @@ pub fn counts(plan: &Plan, outcome: &Outcome, elapsed: Duration) -> String {
     }
     text += &table(&rows);
     let bad_rows = &plan.services.bad_rows;
-    if bad_rows.count() > 0 {
+    if bad_rows.count() > 0 && !plan.settings.closing_statistics {
         let kept = bad_rows.file().map_or("not kept; error_output keeps them".into(), |file| {
             format!("kept in {}", file.display())
         });
@@ -105,7 +128,7 @@ pub fn counts(plan: &Plan, outcome: &Outcome, elapsed: Duration) -> String {
 }
 
 fn figures(role: Role, counts: &TableCounts) -> String {
-    let TableCounts { rows, accepted, filtered, rejected, own } = counts;
+    let TableCounts { rows, accepted, filtered, rejected, own, .. } = counts;
     let own = own.iter().map(|(name, count)| format!("{name} {count}"));
     let figures: Vec<String> = match role {
         Role::Source => own.chain([format!("rows read {rows}, rejected {rejected}")]).collect(),

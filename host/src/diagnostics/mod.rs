@@ -4,7 +4,7 @@ mod reporter;
 mod secrets;
 mod text;
 
-pub use reporter::Reporter;
+pub use reporter::{Reporter, Vocabulary};
 pub use secrets::{MASK, Secrets};
 pub use text::{did_you_mean, eprint_line, printable, printable_line, shortened};
 
@@ -22,6 +22,8 @@ pub struct Problem {
     pub at: Position,
     /// A text to show in place of the file's line, and the byte of it to point at.
     pub excerpt: Option<(String, usize)>,
+    /// A connection was lost, so running the job again may succeed.
+    pub transient: bool,
 }
 
 impl Problem {
@@ -30,7 +32,7 @@ impl Problem {
     }
 
     pub fn at(at: Position, message: impl Into<String>) -> Self {
-        Self { message: message.into(), at, excerpt: None }
+        Self { message: message.into(), at, excerpt: None, transient: false }
     }
 }
 

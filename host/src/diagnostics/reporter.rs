@@ -13,12 +13,16 @@ const MAX_WARNINGS: usize = 200;
 /// How much of a long line is shown on each side of the caret.
 const CONTEXT_CHARACTERS: usize = 70;
 
+/// Phrases in the host's messages, each with what the job file's dialect says instead.
+pub type Vocabulary = &'static [(&'static str, &'static str)];
+
 /// Prints the warnings and errors of one job.
 #[derive(Debug, Default)]
 pub struct Reporter {
     strict: bool,
     /// The job file's name and text.
     file: OnceLock<(String, String)>,
+    vocabulary: OnceLock<Vocabulary>,
     pub secrets: RwLock<Secrets>,
     shown: Mutex<HashSet<String>>,
     /// Warnings about values, each with how many and an example.
@@ -32,6 +36,10 @@ impl Reporter {
 
     pub fn set_file(&self, name: String, text: String) -> &str {
         &self.file.get_or_init(|| (name, text)).1
+    }
+
+    pub fn set_vocabulary(&self, vocabulary: Vocabulary) {
+        self.vocabulary.get_or_init(|| vocabulary);
     }
 
     /// Points out a probable mistake, once. Under `--strict` it comes back as a fault.
@@ -81,7 +89,10 @@ impl Reporter {
     }
 
     fn render(&self, severity: &str, problem: &Problem) -> String {
-        let Problem { message, at, excerpt } = problem;
+        let Problem { message, at, excerpt, .. } = problem;
+        let translate = |text: String, (ours, theirs): &(&str, &str)| text.replace(ours, theirs);
+        let vocabulary = self.vocabulary.get().copied().unwrap_or_default();
+        let message = vocabulary.iter().fold(message.clone(), translate);
         let Some((name, text)) = self.file.get().filter(|_| at.line > 0) else {
             return format!("{severity}: {message}");
         };
@@ -94,7 +105,7 @@ impl Reporter {
             None => (
                 at.line.to_string(),
                 text.lines().nth(at.line as usize - 1),
-                at.column as usize - 1,
+                (at.column as usize).saturating_sub(1),
             ),
         };
         // A value may stand on the line after its name.

@@ -96,8 +96,15 @@ impl Secrets {
             let word = line[..at].rsplit([' ', '"']).next().filter(|word| !word.contains("://"))?;
             Some(at - word.len() + word.find(':')? + 1..at)
         });
-        let hidden =
-            merge(values.chain(known).chain(logins).chain(self.url_secrets(line)).collect());
+        // Web services take their keys as parameters of any name.
+        let query = ["http://", "https://"].into_iter().filter_map(|scheme| {
+            let url = line.find(scheme)?;
+            let end = line[url..].find(['"', '\'', ' ']).map_or(line.len(), |length| url + length);
+            Some(url + line[url..end].find('?')? + 1..end)
+        });
+        let hidden = merge(
+            values.chain(known).chain(logins).chain(query).chain(self.url_secrets(line)).collect(),
+        );
         let mut ranges = hidden.iter().peekable();
         let shown = |(at, character): (usize, char)| {
             while ranges.next_if(|range| range.end <= at).is_some() {}

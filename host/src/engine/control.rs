@@ -2,16 +2,18 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender, unbounded};
 use parking_lot::Mutex;
 use rtunnel_contract::Mode;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::task::AbortOnDropHandle;
 
-use crate::diagnostics::{Problem, eprint_line};
+use super::Signals;
+use crate::diagnostics::Problem;
+use crate::plan::Plan;
 use crate::plugin::Runtime;
+use crate::state::Share;
 
 /// After a failure, the other stages get this long to write what they hold and to abort.
 const GRACE: Duration = Duration::from_secs(5);
@@ -22,61 +24,54 @@ pub enum Outcome {
     Drained,
     /// A signal stopped a batch job before its end.
     Interrupted,
+    /// A server cannot do what the job asks for. Nothing was written.
+    Rejected(Problem),
     Failed(Problem),
+}
+
+/// Which instance of which stage, by its position in the plan.
+#[derive(Debug, Clone, Copy)]
+pub struct Task {
+    pub stage: usize,
+    pub subtask: usize,
 }
 
 /// What the coordinator hears from the other threads.
 pub enum Event {
-    /// A reader has no more rows.
-    Exhausted,
-    /// A reader has passed the barrier on.
-    BarrierSent,
-    /// A writer of the stage at this position has reached the barrier.
-    Prepared { stage: usize, commit: Option<Vec<u8>> },
+    /// A reader sends no more rows. It is `done` unless it was told to drain.
+    Exhausted { done: bool },
+    /// A reader sends no more rows until the barrier after this one.
+    Full { checkpoint: u64 },
+    /// An instance has reached the barrier, and passed it on.
+    Reached(Task, Share),
     /// There has been a signal or a failure.
     Stopping,
 }
 
-pub struct Control {
-    runtime: Arc<Runtime>,
+pub struct Control<'a> {
+    pub plan: &'a Plan,
+    pub runtime: &'a Arc<Runtime>,
+    signals: &'a Signals,
     events: Sender<Event>,
-    signalled: Arc<AtomicBool>,
     /// The first one; those after it are its consequences.
     failure: Mutex<Option<Problem>>,
+    _relay: AbortOnDropHandle<()>,
 }
 
-impl Control {
-    pub fn new(runtime: Arc<Runtime>) -> (Self, Receiver<Event>) {
+impl<'a> Control<'a> {
+    pub fn new(
+        plan: &'a Plan,
+        runtime: &'a Arc<Runtime>,
+        signals: &'a Signals,
+    ) -> (Self, Receiver<Event>) {
         let (events, receiver) = unbounded();
-        (Self { runtime, events, signalled: Arc::default(), failure: Mutex::default() }, receiver)
-    }
-
-    /// The first SIGINT or SIGTERM stops the job cleanly, and the second at once.
-    pub fn listen_for_signals(&self) -> Result<(), Problem> {
-        let _in_runtime = self.runtime.io.enter();
-        let listen = |kind| {
-            signal(kind)
-                .map_err(|error| Problem::new(format!("cannot listen for signals: {error}")))
-        };
-        let (mut interrupt, mut terminate) =
-            (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
-        let (signalled, events) = (self.signalled.clone(), self.events.clone());
-        tokio::spawn(async move {
-            loop {
-                tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
-                if signalled.swap(true, Ordering::SeqCst) {
-                    eprint_line(
-                        "stopped at once: rows that were on their way may not have been written",
-                    );
-                    std::process::exit(130);
-                }
-                eprint_line(
-                    "stopping once the rows read so far are written; signal again to stop at once",
-                );
-                let _ = events.send(Event::Stopping);
-            }
-        });
-        Ok(())
+        let (signal, sender) = (signals.clone().first(), events.clone());
+        let relay = AbortOnDropHandle::new(runtime.io.spawn(async move {
+            signal.await;
+            let _ = sender.send(Event::Stopping);
+        }));
+        let failure = Mutex::default();
+        (Self { plan, runtime, signals, events, failure, _relay: relay }, receiver)
     }
 
     pub fn send(&self, event: Event) {
@@ -95,7 +90,7 @@ impl Control {
     fn fail(&self, problem: Problem) {
         self.failure.lock().get_or_insert(problem);
         self.send(Event::Stopping);
-        let cancel = self.runtime.cancel.clone();
+        let cancel = self.plan.services.cancel.clone();
         self.runtime.io.spawn(async move {
             tokio::time::sleep(GRACE).await;
             cancel.cancel();
@@ -107,19 +102,29 @@ impl Control {
     }
 
     pub fn is_signalled(&self) -> bool {
-        self.signalled.load(Ordering::SeqCst)
+        self.signals.has_come()
+    }
+
+    /// A batch job has been told to stop before its end.
+    pub fn is_interrupted(&self) -> bool {
+        self.is_signalled() && self.plan.settings.mode == Mode::Batch
     }
 
     pub fn is_stopping(&self) -> bool {
         self.is_signalled() || self.has_failed()
     }
 
+    /// Nothing more will be committed, so rows that were read may be dropped.
+    pub fn is_abandoned(&self) -> bool {
+        self.has_failed() || self.is_interrupted() && !self.plan.stores_checkpoints()
+    }
+
     /// `completed` says that the last barrier was committed.
-    pub fn outcome(self, completed: bool, mode: Mode) -> Outcome {
-        let signalled = self.is_signalled();
+    pub fn outcome(self, completed: bool) -> Outcome {
+        let drained = self.is_signalled() && self.plan.settings.mode == Mode::Streaming;
         match self.failure.into_inner() {
             Some(problem) => Outcome::Failed(problem),
-            None if signalled && mode == Mode::Streaming => Outcome::Drained,
+            None if drained => Outcome::Drained,
             None if completed => Outcome::Finished,
             None => Outcome::Interrupted,
         }

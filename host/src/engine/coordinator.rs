@@ -1,115 +1,132 @@
-//! Sends barriers, and has the sinks commit once every writer has reached one.
+//! Sends barriers, and gathers what every instance has at each into a checkpoint.
 
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender, unbounded};
 use rtunnel_contract::{Mode, Role};
 
-use super::control::{Control, Event};
+use super::committers::Committers;
+use super::control::{Control, Event, Task};
 use super::flow::{Barrier, BarrierKind};
-use super::reader::{Command, SharedSource};
+use super::reader::{Command, Readers};
 use crate::diagnostics::Problem;
-use crate::plan::Plan;
-use crate::plugin::Instance;
+use crate::plan::Stage;
+use crate::state::{Progress, Share, StageState};
 
 /// A streaming job has no end at which to judge its share of bad rows, so that is judged at each
 /// checkpoint once this many rows have come in.
 const ROWS_FOR_A_FAIR_SHARE: u64 = 1000;
 
-struct Committer {
-    stage: usize,
-    instance: Instance,
-    /// What the writers have prepared for the current barrier.
-    commits: Vec<Vec<u8>>,
-}
+const STORED_INTERVAL: Duration = Duration::from_secs(1);
+/// For a streaming job that stores nothing, where barriers only commit and acknowledge.
+const STREAMING_INTERVAL: Duration = Duration::from_secs(10);
 
-pub struct Coordinator<'a> {
-    plan: &'a Plan,
-    control: &'a Control,
-    sources: &'a [SharedSource<'a>],
+pub struct Coordinator<'a, 'job> {
+    control: &'a Control<'job>,
+    readers: &'a Readers<'job>,
+    committers: &'a mut Committers<'job>,
     events: Receiver<Event>,
-    readers: Vec<Sender<Command>>,
-    committers: Vec<Committer>,
+    commands: Vec<Sender<Command>>,
     exhausted_readers: usize,
+    /// Some reader was drained before the end of its input.
+    input_remains: bool,
+    /// Some reader waits for the next barrier.
+    full: bool,
     checkpoint: u64,
-    /// The readers that have yet to send the current barrier, and the writers that have yet to reach it.
+    /// What has come for the current barrier, by stage.
+    states: Vec<StageState>,
+    /// The readers that have yet to send that barrier, and the others that have yet to reach it.
     awaited: (usize, usize),
-    completed: bool,
+    /// The run's last barrier was committed.
+    ended: bool,
 }
 
-impl<'a> Coordinator<'a> {
+impl<'a, 'job> Coordinator<'a, 'job> {
     pub fn new(
-        plan: &'a Plan,
-        control: &'a Control,
-        sources: &'a [SharedSource],
+        control: &'a Control<'job>,
+        readers: &'a Readers<'job>,
+        committers: &'a mut Committers<'job>,
         events: Receiver<Event>,
     ) -> Self {
         Self {
-            plan,
             control,
-            sources,
+            readers,
+            checkpoint: committers.stored(),
+            committers,
             events,
-            readers: Vec::new(),
-            committers: Vec::new(),
+            commands: Vec::new(),
             exhausted_readers: 0,
-            checkpoint: 0,
+            input_remains: false,
+            full: false,
+            states: Vec::new(),
             awaited: (0, 0),
-            completed: false,
+            ended: false,
         }
-    }
-
-    pub fn begin(&mut self) -> Result<(), Problem> {
-        for (position, stage) in
-            self.plan.stages.iter().enumerate().filter(|(_, stage)| stage.role() == Role::Sink)
-        {
-            let mut instance = stage.instance()?;
-            instance.open_committer(&stage.context)?;
-            self.committers.push(Committer { stage: position, instance, commits: Vec::new() });
-        }
-        self.committers.iter_mut().try_for_each(|committer| committer.instance.begin())
     }
 
     pub fn add_reader(&mut self) -> Receiver<Command> {
         let (sender, receiver) = unbounded();
-        self.readers.push(sender);
+        self.commands.push(sender);
         receiver
     }
 
     /// Whether the job ran to its end.
     pub fn run(&mut self) -> Result<bool, Problem> {
-        let settings = &self.plan.settings;
-        let after = |start: Instant| start.checked_add(settings.checkpoint_interval?);
-        let (mut next_checkpoint, mut draining) = (after(Instant::now()), false);
+        let (settings, is_stored) =
+            (&self.control.plan.settings, self.control.plan.stores_checkpoints());
+        let interval = (settings.checkpoint_interval)
+            .or(is_stored.then_some(STORED_INTERVAL))
+            .or((settings.mode == Mode::Streaming).then_some(STREAMING_INTERVAL));
+        let after = |start: Instant| start.checked_add(interval?);
+        // The first stored checkpoint comes at once: it holds what the sources found while the sinks
+        // had not yet written, and it shows that the sinks have begun.
+        let (mut rested, mut draining) = (Some(Instant::now()), false);
+        let mut due =
+            if is_stored && self.checkpoint == 0 { rested } else { after(Instant::now()) };
         while !self.control.has_failed() {
-            if self.exhausted_readers == self.readers.len() {
-                self.completed = self.checkpoint(BarrierKind::Last)?;
-                break;
-            } else if self.is_interrupted() {
-                self.checkpoint(BarrierKind::Interrupt)?;
-                break;
+            if self.exhausted_readers == self.commands.len() {
+                let suspends = is_stored && self.input_remains;
+                return self.stop(if suspends { BarrierKind::Suspend } else { BarrierKind::Last });
+            } else if self.control.is_interrupted() {
+                let suspends = is_stored && self.readers.allow_checkpoint();
+                return self.stop(if suspends {
+                    BarrierKind::Suspend
+                } else {
+                    BarrierKind::Interrupt
+                });
             } else if self.control.is_signalled() && !draining {
-                (next_checkpoint, draining) = (None, true);
+                draining = true;
                 self.tell_readers(|| Command::Drain);
-            } else if !self.hear(next_checkpoint) {
-                let began = Instant::now();
-                if self.sources.iter().all(SharedSource::has_min_rows) {
-                    self.checkpoint(BarrierKind::Periodic)?;
+                continue;
+            }
+            let next = if self.full { rested } else { due.zip(rested).map(|(a, b)| a.max(b)) };
+            let next = next.filter(|_| !draining);
+            if next.is_some_and(|next| next <= Instant::now()) || !self.hear(next) {
+                (due, self.full) = (after(Instant::now()), false);
+                if self.readers.allow_checkpoint() {
+                    self.take_checkpoint(BarrierKind::Periodic)?;
                 }
-                next_checkpoint = after(began)
-                    .zip(Instant::now().checked_add(settings.checkpoint_min_pause))
-                    .map(|(due, rested)| due.max(rested));
+                rested = Instant::now().checked_add(settings.checkpoint_min_pause);
+                // However short the interval, what the others have said must be heard.
+                while self.hear(Some(Instant::now())) {}
             }
         }
-        Ok(self.completed)
+        Ok(false)
     }
 
-    fn is_interrupted(&self) -> bool {
-        self.control.is_signalled() && self.plan.settings.mode == Mode::Batch
+    /// Sends the run's last barrier.
+    fn stop(&mut self, kind: BarrierKind) -> Result<bool, Problem> {
+        self.ended = self.take_checkpoint(kind)?;
+        if self.ended && kind == BarrierKind::Suspend {
+            // A drained job has ended well, and may never be continued.
+            self.committers.close(Progress::Suspended, !self.control.is_interrupted())?;
+        }
+        Ok(self.ended && kind == BarrierKind::Last)
     }
 
     fn tell_readers(&self, command: impl Fn() -> Command) {
         // A reader that is gone has failed, and said so.
-        self.readers.iter().for_each(|reader| _ = reader.send(command()));
+        self.commands.iter().for_each(|reader| _ = reader.send(command()));
     }
 
     /// Takes in one event. False if the deadline came first.
@@ -121,76 +138,110 @@ impl<'a> Coordinator<'a> {
         match event {
             None => return false,
             Some(Event::Stopping) => {}
-            Some(Event::Exhausted) => self.exhausted_readers += 1,
-            Some(Event::BarrierSent) => self.awaited.0 -= 1,
-            Some(Event::Prepared { stage, commit }) => {
-                self.awaited.1 -= 1;
-                if let Some(committer) =
-                    self.committers.iter_mut().find(|committer| committer.stage == stage)
-                {
-                    committer.commits.extend(commit);
+            Some(Event::Full { checkpoint }) => {
+                self.full |= checkpoint == 0 || checkpoint == self.checkpoint
+            }
+            Some(Event::Exhausted { done }) => {
+                self.exhausted_readers += 1;
+                self.input_remains |= !done;
+            }
+            Some(Event::Reached(Task { stage, subtask }, share)) => {
+                match self.control.plan.stages[stage].role() {
+                    Role::Source => self.awaited.0 -= 1,
+                    _ => self.awaited.1 -= 1,
                 }
+                self.states[stage].shares[subtask] = share;
             }
         }
         true
     }
 
     /// Whether it was committed.
-    fn checkpoint(&mut self, kind: BarrierKind) -> Result<bool, Problem> {
+    fn take_checkpoint(&mut self, kind: BarrierKind) -> Result<bool, Problem> {
+        let idle_files = self.committers.idle_files()?;
         self.checkpoint += 1;
         let (checkpoint, last) = (self.checkpoint, kind == BarrierKind::Last);
-        self.awaited = (
-            self.readers.len(),
-            self.committers
-                .iter()
-                .map(|committer| self.plan.stages[committer.stage].context.parallelism)
-                .sum(),
-        );
-        self.tell_readers(|| Command::Barrier(Barrier { checkpoint, kind }));
-        let (timeout, mut deadline) = (self.plan.settings.checkpoint_timeout, None);
+        self.send_barrier(Barrier { checkpoint, kind })?;
+        self.await_barrier()?;
+        self.full = false;
+        if self.control.has_failed()
+            || kind == BarrierKind::Interrupt
+            || !last && self.control.is_abandoned()
+        {
+            return Ok(false);
+        }
+        let plan = self.control.plan;
+        let taken_in: u64 =
+            self.shares(Role::Source).map(|share| share.rows + share.rejected).sum();
+        let judged =
+            last || plan.settings.mode == Mode::Streaming && taken_in >= ROWS_FOR_A_FAIR_SHARE;
+        plan.services.bad_rows.before_commit(judged.then_some(taken_in))?;
+        // Rows that a transform holds back are safe only in a stored checkpoint.
+        let all_safe = plan.stores_checkpoints()
+            || self.shares(Role::Transform).all(|share| share.states.is_empty());
+        self.committers.store_and_commit(checkpoint, &mut self.states, last, &idle_files)?;
+        if all_safe {
+            self.tell_readers(|| Command::Complete {
+                checkpoint,
+                last: kind != BarrierKind::Periodic,
+            });
+        }
+        Ok(true)
+    }
+
+    fn shares(&self, role: Role) -> impl Iterator<Item = &Share> {
+        let stages = self.control.plan.stages.iter().zip(&self.states);
+        stages.filter(move |(stage, _)| stage.role() == role).flat_map(|(_, state)| &state.shares)
+    }
+
+    fn send_barrier(&mut self, barrier: Barrier) -> Result<(), Problem> {
+        let stages = &self.control.plan.stages;
+        let unheard = |stage: &Stage| StageState {
+            shares: vec![Share::default(); stage.context.parallelism],
+            ..StageState::default()
+        };
+        self.states = stages.iter().map(unheard).collect();
+        let instances: usize = stages.iter().map(|stage| stage.context.parallelism).sum();
+        self.awaited = (self.commands.len(), instances - self.commands.len());
+        // No split is handed out between an enumerator's snapshot and its readers'.
+        let mut locks = Vec::new();
+        for source in &self.readers.sources {
+            let is_saved = source.stage.context.job.recovery && source.stage.answer.resumable;
+            if let Some(enumerator) =
+                locks.push_mut(source.enumerator.lock()).as_mut().filter(|_| is_saved)
+            {
+                let state = enumerator.snapshot_enumerator(barrier.checkpoint)?;
+                self.states[source.position].enumerator = Some(state.into());
+            }
+        }
+        self.tell_readers(|| Command::Barrier(barrier));
+        Ok(())
+    }
+
+    fn await_barrier(&mut self) -> Result<(), Problem> {
+        let plan = self.control.plan;
+        let (timeout, mut deadline) = (plan.settings.checkpoint_timeout, None);
         while self.awaited != (0, 0) && !self.control.has_failed() {
-            // The time starts only now, since `read_limit` may keep a reader for long.
-            if self.awaited.0 == 0 && deadline.is_none() {
+            // Where nothing is stored, `read_limit` may keep a reader for long.
+            if deadline.is_none() && (self.awaited.0 == 0 || plan.stores_checkpoints()) {
                 deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
             }
             if !self.hear(deadline) {
-                let limit = timeout.unwrap_or(Duration::ZERO);
+                let (checkpoint, limit) = (self.checkpoint, timeout.unwrap_or_default());
                 return Err(Problem::new(format!(
                     "the sinks did not reach checkpoint {checkpoint} within {limit:?}; raise `checkpoint.timeout`"
                 )));
             }
         }
-        if self.control.has_failed() || !last && self.is_interrupted() {
-            return Ok(false);
-        }
-
-        let taken_in: u64 = self
-            .sources
-            .iter()
-            .map(|source| source.stage.access.counts.sum(|table| table.rows + table.rejected))
-            .sum();
-        let judged =
-            last || self.plan.settings.mode == Mode::Streaming && taken_in >= ROWS_FOR_A_FAIR_SHARE;
-        self.plan.services.bad_rows.before_commit(judged.then_some(taken_in))?;
-        for committer in &mut self.committers {
-            committer.instance.commit(checkpoint, &committer.commits, last)?;
-            committer.commits.clear();
-        }
-        self.tell_readers(|| Command::Complete { checkpoint, last });
-        Ok(true)
+        Ok(())
     }
 
     /// Lets the readers go, and has the sinks drop whatever will not be committed.
     pub fn end(mut self) {
-        self.readers.clear();
-        if self.completed {
-            return;
-        }
-        while self.hear(Some(Instant::now())) {}
-        for committer in
-            self.committers.iter_mut().filter(|committer| !committer.instance.is_broken())
-        {
-            self.control.attempt(|| committer.instance.abort_sink(&committer.commits));
+        self.commands.clear();
+        if !self.ended {
+            while self.hear(Some(Instant::now())) {}
+            self.committers.abort(&self.states);
         }
     }
 }

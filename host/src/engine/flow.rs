@@ -6,7 +6,7 @@ use crossbeam_channel::{Receiver, Select, Sender, bounded};
 use rtunnel_contract::{Batch, fault};
 
 use crate::diagnostics::Problem;
-use crate::plan::Stage;
+use crate::plan::{Input, Stage};
 
 /// Enough to smooth out the stages' pace, and at about a megabyte each, little memory.
 const QUEUED_BATCHES: usize = 4;
@@ -22,6 +22,8 @@ pub enum BarrierKind {
     Periodic,
     /// The input is complete.
     Last,
+    /// The job is being stopped, and can be continued from here.
+    Suspend,
     /// A batch job is being stopped: write what was read, but commit nothing.
     Interrupt,
 }
@@ -59,12 +61,7 @@ pub fn connect(stages: &[Stage]) -> Vec<Vec<(Inlet, Outlet<'_>)>> {
                     });
                     queues.push(sender);
                 }
-                ends[input.stage][producer].1.edges.push(Edge {
-                    consumer,
-                    tables: &input.tables,
-                    queues,
-                    turn: 0,
-                });
+                ends[input.stage][producer].1.edges.push(Edge { consumer, input, queues, turn: 0 });
             }
         }
     }
@@ -79,7 +76,7 @@ pub struct Outlet<'a> {
 
 struct Edge<'a> {
     consumer: &'a Stage,
-    tables: &'a [usize],
+    input: &'a Input,
     queues: Vec<Sender<Message>>,
     turn: usize,
 }
@@ -87,9 +84,21 @@ struct Edge<'a> {
 impl Outlet<'_> {
     /// Blocks while a queue is full. Fails once a consumer has.
     pub fn send(&mut self, batch: Batch) -> Result<(), Problem> {
-        let copies = std::iter::repeat_n(batch, self.edges.len());
+        self.send_along(false, batch)
+    }
+
+    /// For the stages that take this one's rejected rows.
+    pub fn send_rejected(&mut self, batches: Vec<Batch>) -> Result<(), Problem> {
+        batches.into_iter().try_for_each(|batch| self.send_along(true, batch))
+    }
+
+    fn send_along(&mut self, rejects: bool, batch: Batch) -> Result<(), Problem> {
+        let is_wanted = |edge: &Edge| edge.input.rejects == rejects;
+        let copies =
+            std::iter::repeat_n(batch, self.edges.iter().filter(|edge| is_wanted(edge)).count());
         self.edges
             .iter_mut()
+            .filter(|edge| is_wanted(edge))
             .zip(copies)
             .filter(|(_, batch)| !batch.is_empty())
             .try_for_each(|(edge, batch)| edge.send(batch))
@@ -113,7 +122,7 @@ impl Edge<'_> {
             );
             self.consumer.access.services.reporter.warn(self.consumer.problem(warning))?;
         }
-        batch.table = self.tables[batch.table];
+        batch.table = self.input.tables[batch.table];
         self.turn = (self.turn + 1) % self.queues.len();
         let most = self.consumer.answer.max_batch_rows.map_or(usize::MAX, |rows| rows as usize);
         cut(batch, most).try_for_each(|piece| put(&self.queues[self.turn], Message::Rows(piece)))

@@ -2,12 +2,16 @@
 //!
 //! Each reader, transform and writer is an instance with a thread of its own, joined to the next
 //! by bounded queues (`flow`), so reading, computing and writing overlap. The `coordinator` sends
-//! barriers through those queues and has the sinks commit. `control` is how all of them stop.
+//! barriers through those queues, and the `committers` store and commit each checkpoint.
+//! `control` and `signals` are how all of them stop.
 
+mod committers;
 mod control;
 mod coordinator;
 mod flow;
 mod reader;
+mod signals;
+mod source;
 mod throttle;
 mod transformer;
 mod writer;
@@ -15,49 +19,109 @@ mod writer;
 use std::sync::Arc;
 use std::thread::Scope;
 
-use control::Control;
+use committers::Committers;
 pub use control::Outcome;
+use control::{Control, Event, Task};
 use coordinator::Coordinator;
-use reader::SharedSource;
+use crossbeam_channel::Receiver;
+use parking_lot::Mutex;
+use reader::{Reader, Readers};
 use rtunnel_contract::Role;
+pub use signals::Signals;
+use source::SharedSource;
+use throttle::Throttle;
 
 use crate::capability::redis;
 use crate::diagnostics::Problem;
-use crate::plan::{Plan, Stage};
+use crate::plan::{Plan, PlanError};
 use crate::plugin::Runtime;
+use crate::state::{Progress, StageState, StateFolder};
 
-pub fn run(plan: &Plan, runtime: &Arc<Runtime>) -> Outcome {
-    let (control, events) = Control::new(runtime.clone());
+/// With a folder, continues from its checkpoint and stores the next ones there.
+pub fn run(
+    plan: &Plan,
+    runtime: &Arc<Runtime>,
+    signals: &Signals,
+    mut folder: Option<&mut StateFolder>,
+) -> Outcome {
+    let mut saved = folder.as_ref().map(|folder| folder.stages().to_vec()).unwrap_or_default();
+    saved.resize_with(plan.stages.len(), StageState::default);
+    let progress = folder.as_ref().map(|folder| folder.progress()).unwrap_or_default();
+    match prepare(plan, runtime, &saved, folder.as_deref_mut()) {
+        Err(PlanError::Rejected(problem)) => return Outcome::Rejected(problem),
+        Err(PlanError::Failed(problem)) => return Outcome::Failed(problem),
+        Ok(()) => {}
+    }
+    let (control, events) = Control::new(plan, runtime, signals);
     let completed = control.attempt(|| {
-        control.listen_for_signals()?;
-        for stage in &plan.stages {
-            runtime
-                .io
-                .block_on(redis::check_servers(&stage.access))
-                .map_err(|fault| stage.problem(fault))?;
+        let mut committers = Committers::new(&control, folder);
+        if matches!(progress, Progress::Ending | Progress::Unmarking) {
+            committers.begin()?;
+        } else if !move_rows(&control, &saved, &mut committers, events) {
+            return Ok(false);
         }
-        let Some(sources) = survey(plan, &control) else { return Ok(false) };
-        Ok(std::thread::scope(|scope| {
-            let mut coordinator = Coordinator::new(plan, &control, &sources, events);
-            let completed = control.attempt(|| {
-                coordinator.begin()?;
-                start_stages(scope, plan, &control, &sources, &mut coordinator)?;
-                coordinator.run()
-            });
-            coordinator.end();
-            completed == Some(true)
-        }))
+        committers.close(Progress::finished_now(), true).map(|()| true)
     });
-    control.outcome(completed == Some(true), plan.settings.mode)
+    control.outcome(completed == Some(true))
+}
+
+/// Everything that comes before the first write.
+fn prepare(
+    plan: &Plan,
+    runtime: &Runtime,
+    saved: &[StageState],
+    folder: Option<&mut StateFolder>,
+) -> Result<(), PlanError> {
+    for (stage, state) in plan.stages.iter().zip(saved) {
+        let failed = |fault| PlanError::Failed(stage.problem(fault));
+        redis::recall(&stage.access, &state.memory).map_err(failed)?;
+        runtime.io.block_on(redis::check_servers(&stage.access)).map_err(failed)?;
+        if stage.answer.exactly_once {
+            let allowed =
+                runtime.io.block_on(redis::check_scripts(&stage.access)).map_err(failed)?;
+            allowed.map_err(|fault| stage.problem(fault))?;
+        }
+    }
+    let shares = saved.iter().flat_map(|state| &state.shares);
+    plan.services.bad_rows.continue_from(shares.map(|share| share.rejected).sum());
+    plan.services.bad_rows.open_file()?;
+    folder.map_or(Ok(()), |folder| folder.claim(plan)).map_err(PlanError::Failed)
+}
+
+/// Whether the job ran to its end.
+fn move_rows<'job>(
+    control: &'job Control<'job>,
+    saved: &[StageState],
+    committers: &mut Committers<'job>,
+    events: Receiver<Event>,
+) -> bool {
+    let Some(sources) = survey(control, saved) else { return false };
+    let job_throttle = Mutex::new(Throttle::new(control.plan.settings.job_rate));
+    let readers = Readers { sources, job_throttle };
+    let begun = control.attempt(|| committers.begin());
+    std::thread::scope(|scope| {
+        let mut coordinator = Coordinator::new(control, &readers, committers, events);
+        let completed = begun.and_then(|()| {
+            control.attempt(|| {
+                start_stages(scope, control, &readers, saved, &mut coordinator)?;
+                coordinator.run()
+            })
+        });
+        coordinator.end();
+        completed == Some(true)
+    })
 }
 
 /// Has all sources look over their input, side by side. None if the job stopped meanwhile.
-fn survey<'a>(plan: &'a Plan, control: &Control) -> Option<Vec<SharedSource<'a>>> {
+fn survey<'job>(control: &Control<'job>, saved: &[StageState]) -> Option<Vec<SharedSource<'job>>> {
     std::thread::scope(|scope| {
-        let sources = plan.stages.iter().filter(|stage| stage.role() == Role::Source);
-        let surveys: Vec<_> = sources
-            .map(|stage| scope.spawn(|| control.attempt(|| SharedSource::survey(stage, control))))
-            .collect();
+        let is_source = |&position: &usize| control.plan.stages[position].role() == Role::Source;
+        let survey = |position: usize| {
+            scope.spawn(move || {
+                control.attempt(|| SharedSource::survey(position, &saved[position], control))
+            })
+        };
+        let surveys: Vec<_> = (0..saved.len()).filter(is_source).map(survey).collect();
         let surveyed: Vec<_> = surveys.into_iter().map(|survey| survey.join().ok()?).collect();
         surveyed.into_iter().collect::<Option<_>>().filter(|_| !control.is_stopping())
     })
@@ -65,44 +129,47 @@ fn survey<'a>(plan: &'a Plan, control: &Control) -> Option<Vec<SharedSource<'a>>
 
 fn start_stages<'scope>(
     scope: &'scope Scope<'scope, '_>,
-    plan: &'scope Plan,
     control: &'scope Control,
-    sources: &'scope [SharedSource],
+    readers: &'scope Readers,
+    saved: &[StageState],
     coordinator: &mut Coordinator,
 ) -> Result<(), Problem> {
-    let spawn = |stage: &Stage, task: Box<dyn FnOnce() -> Result<(), Problem> + Send + 'scope>| {
-        let thread = std::thread::Builder::new().name(stage.role().to_string());
-        let spawned = thread.spawn_scoped(scope, move || control.attempt(task));
-        spawned.map(drop).map_err(|error| {
-            Problem::new(format!(
-                "cannot start a thread for {}: {error}; lower `parallelism`",
-                stage.access.label
-            ))
-        })
-    };
-    for (position, (stage, ends)) in plan.stages.iter().zip(flow::connect(&plan.stages)).enumerate()
-    {
-        let source = sources.iter().find(|source| std::ptr::eq(source.stage, stage));
-        for (subtask, (inlet, outlet)) in ends.into_iter().enumerate() {
-            match (source, stage.role()) {
+    let stages = &control.plan.stages;
+    for (position, (stage, ends)) in stages.iter().zip(flow::connect(stages)).enumerate() {
+        let source = readers.sources.iter().find(|source| source.position == position);
+        for (subtask, (inlet, mut outlet)) in ends.into_iter().enumerate() {
+            let task = Task { stage: position, subtask };
+            let share = saved[position].share_for(subtask, stage.context.parallelism);
+            let work: Box<dyn FnOnce() + Send + 'scope> = match (source, stage.role()) {
                 (Some(source), _) => {
                     let commands = coordinator.add_reader();
-                    spawn(
-                        stage,
-                        Box::new(move || {
-                            reader::run(source, subtask, &plan.settings, control, &commands, outlet)
-                        }),
-                    )?;
+                    Box::new(move || {
+                        let open = || {
+                            Reader::open(
+                                readers,
+                                source,
+                                subtask,
+                                share,
+                                control,
+                                commands,
+                                &mut outlet,
+                            )
+                        };
+                        control.attempt(open).into_iter().for_each(Reader::run);
+                    })
                 }
-                (None, Role::Sink) => spawn(
-                    stage,
-                    Box::new(move || writer::run(stage, position, subtask, control, inlet)),
-                )?,
-                (None, _) => spawn(
-                    stage,
-                    Box::new(move || transformer::run(stage, subtask, control, inlet, outlet)),
-                )?,
-            }
+                (None, Role::Sink) => Box::new(move || writer::run(task, &share, control, inlet)),
+                (None, _) => {
+                    Box::new(move || transformer::run(task, &share, control, inlet, outlet))
+                }
+            };
+            let thread = std::thread::Builder::new().name(stage.role().to_string());
+            thread.spawn_scoped(scope, work).map_err(|error| {
+                Problem::new(format!(
+                    "cannot start a thread for {}: {error}; lower `parallelism`",
+                    stage.access.label
+                ))
+            })?;
         }
     }
     Ok(())

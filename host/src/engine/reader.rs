@@ -1,30 +1,34 @@
 //! Drives one reader of a source.
 
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::collections::VecDeque;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 use parking_lot::Mutex;
 use rtunnel_contract::{Batch, Mode, fault};
 
-use super::control::{Control, Event};
+use super::control::{Control, Event, Task};
 use super::flow::{Barrier, Message, Outlet, cut};
-use super::throttle::Throttle;
+use super::source::SharedSource;
+use super::throttle::{Throttle, cell_bytes};
 use crate::diagnostics::Problem;
-use crate::job::Settings;
-use crate::plan::Stage;
 use crate::plugin::{Assignment, Instance, Reading};
+use crate::state::{Blob, Share, batch};
 
 /// While `min_rows` is not reached, a reader holds this much back, so that a job with too small an
 /// input fails before even a sink that cannot undo its writes has made any.
 const MAX_HELD_BYTES: usize = 32 << 20;
+
+/// An exactly-once sink holds the rows between two barriers, so a reader sends no more than this.
+const MAX_UNCOMMITTED_BYTES: usize = 8 << 20;
 
 /// How often a waiting reader looks again.
 const NAP: Duration = Duration::from_millis(20);
 
 pub enum Command {
     Barrier(Barrier),
-    /// The sinks have committed up to this barrier.
+    /// The sinks have committed up to this barrier, which may be the run's `last`.
     Complete {
         checkpoint: u64,
         last: bool,
@@ -33,95 +37,104 @@ pub enum Command {
     Drain,
 }
 
-/// What the readers of one source share.
-pub struct SharedSource<'a> {
-    pub stage: &'a Stage,
-    enumerator: Mutex<Instance>,
-    rows_read: AtomicU64,
-    still_reading: AtomicUsize,
+/// What all the readers of a job share.
+pub struct Readers<'a> {
+    pub sources: Vec<SharedSource<'a>>,
+    pub job_throttle: Mutex<Throttle>,
 }
 
-impl<'a> SharedSource<'a> {
-    pub fn survey(stage: &'a Stage, control: &Control) -> Result<Self, Problem> {
-        let mut enumerator = stage.instance()?;
-        enumerator.open_enumerator(&stage.context)?;
-        while !control.is_stopping() && !enumerator.survey()? {}
-        Ok(Self {
-            stage,
-            enumerator: Mutex::new(enumerator),
-            rows_read: AtomicU64::new(0),
-            still_reading: AtomicUsize::new(stage.context.parallelism),
-        })
-    }
-
-    pub fn has_min_rows(&self) -> bool {
-        self.rows_read.load(Ordering::SeqCst) >= self.stage.min_rows
+impl Readers<'_> {
+    pub fn allow_checkpoint(&self) -> bool {
+        self.sources.iter().all(SharedSource::allows_checkpoint)
     }
 }
 
-pub fn run(
-    source: &SharedSource,
-    subtask: usize,
-    settings: &Settings,
-    control: &Control,
-    commands: &Receiver<Command>,
-    outlet: Outlet,
-) -> Result<(), Problem> {
-    let mut instance = source.stage.instance()?;
-    instance.open_reader(&source.stage.context_of(subtask))?;
-    let (throttle, mode) = (Throttle::new(settings), settings.mode);
-    let mut reader = Reader {
-        source,
-        subtask,
-        mode,
-        control,
-        instance,
-        outlet,
-        throttle,
-        held: Vec::new(),
-        held_bytes: 0,
-        reading: true,
-    };
-    let completed = control.attempt(|| reader.run(commands)) == Some(true);
-    let Reader { mut instance, outlet, .. } = reader;
-    drop(outlet);
-    if completed || instance.is_broken() { Ok(()) } else { instance.abort_reader() }
-}
-
-struct Reader<'a> {
+pub struct Reader<'a> {
+    readers: &'a Readers<'a>,
     source: &'a SharedSource<'a>,
-    subtask: usize,
-    mode: Mode,
-    control: &'a Control,
+    task: Task,
+    control: &'a Control<'a>,
+    commands: Receiver<Command>,
     instance: Instance,
     outlet: Outlet<'a>,
     throttle: Throttle,
-    held: Vec<Batch>,
-    held_bytes: usize,
+    /// Saved splits that the plugin has not asked for yet.
+    restored: VecDeque<Blob>,
+    /// Rows that wait for `min_rows` or for their turn under a rate limit.
+    unsent: VecDeque<Batch>,
+    /// When the first of them may go, once the limits have admitted it.
+    due: Option<Instant>,
+    /// The size of all that was read in this run, and of what was sent since the last barrier.
+    bytes_read: usize,
+    bytes_uncommitted: usize,
+    checkpoint: u64,
+    /// Its `done`, `rows`, and the `rejected` of earlier runs.
+    progress: Share,
     reading: bool,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    pub fn open(
+        readers: &'a Readers<'a>,
+        source: &'a SharedSource<'a>,
+        subtask: usize,
+        mut saved: Share,
+        control: &'a Control<'a>,
+        commands: Receiver<Command>,
+        outlet: &mut Outlet<'a>,
+    ) -> Result<Self, Problem> {
+        let (stage, mut instance) = (source.stage, source.stage.instance()?);
+        instance.open_reader(&stage.context_of(subtask))?;
+        let decode = |bytes: Blob| {
+            batch::decode(&bytes, &stage.context.outputs).map_err(|fault| stage.problem(fault))
+        };
+        Ok(Self {
+            readers,
+            source,
+            task: Task { stage: source.position, subtask },
+            control,
+            commands,
+            instance,
+            throttle: Throttle::new(control.plan.settings.reader_rate),
+            restored: std::mem::take(&mut saved.states).into(),
+            unsent: saved.unsent.drain(..).map(decode).collect::<Result<_, _>>()?,
+            due: None,
+            bytes_read: 0,
+            bytes_uncommitted: 0,
+            checkpoint: 0,
+            progress: Share { done: source.enumerator.lock().is_none(), ..saved },
+            reading: true,
+            // Taken last, so that a failure is recorded before the queues close.
+            outlet: std::mem::take(outlet),
+        })
+    }
+
+    pub fn run(mut self) {
+        let control = self.control;
+        let completed = control.attempt(|| self.serve()) == Some(true);
+        let Self { mut instance, outlet, .. } = self;
+        drop(outlet);
+        if !completed && !instance.is_broken() {
+            control.attempt(|| instance.abort_reader());
+        }
+        // It may be a loss of rows, so it is shown even behind an earlier failure.
+        let show = |problem: &Problem| control.plan.services.reporter.notice(problem);
+        control.attempt(|| instance.give_back().inspect_err(show));
+    }
+
     /// Whether everything that was read has been committed.
-    fn run(&mut self, commands: &Receiver<Command>) -> Result<bool, Problem> {
+    fn serve(&mut self) -> Result<bool, Problem> {
         let mut pause = Duration::ZERO;
         loop {
             let command = match self.reading && !self.control.is_stopping() {
-                true => commands.recv_timeout(std::mem::take(&mut pause)),
-                false => commands.recv().map_err(Into::into),
+                true => self.commands.recv_timeout(std::mem::take(&mut pause)),
+                false => self.commands.recv().map_err(Into::into),
             };
             match command {
-                Err(RecvTimeoutError::Timeout) => pause = self.read()?,
+                Err(RecvTimeoutError::Timeout) => pause = self.step()?,
                 Err(RecvTimeoutError::Disconnected) => return Ok(false),
                 Ok(Command::Drain) => self.end_data()?,
-                Ok(Command::Barrier(barrier)) => {
-                    if self.source.has_min_rows() {
-                        self.release()?;
-                    }
-                    self.instance.snapshot_reader(barrier.checkpoint)?;
-                    self.outlet.broadcast(&Message::Barrier(barrier))?;
-                    self.control.send(Event::BarrierSent);
-                }
+                Ok(Command::Barrier(barrier)) => self.pass(barrier)?,
                 Ok(Command::Complete { checkpoint, last }) => {
                     self.instance.checkpoint_complete(checkpoint)?;
                     if last {
@@ -132,60 +145,123 @@ impl Reader<'_> {
         }
     }
 
-    /// Gives the time until the next read.
+    /// Does one piece of work, and gives the time until the next.
+    fn step(&mut self) -> Result<Duration, Problem> {
+        if self.is_full() {
+            self.control.send(Event::Full { checkpoint: self.checkpoint });
+            return Ok(NAP);
+        }
+        let may_send = self.source.has_min_rows()
+            || self.bytes_read > MAX_HELD_BYTES
+            || self.control.plan.settings.mode == Mode::Streaming;
+        if may_send && !self.unsent.is_empty() {
+            self.send_piece(true)
+        } else if self.progress.done {
+            self.end_data().map(|()| Duration::ZERO)
+        } else {
+            self.read()
+        }
+    }
+
+    fn is_full(&self) -> bool {
+        self.bytes_uncommitted > MAX_UNCOMMITTED_BYTES
+            && self.control.plan.stages.iter().any(|stage| stage.answer.exactly_once)
+            && self.readers.allow_checkpoint()
+    }
+
     fn read(&mut self) -> Result<Duration, Problem> {
-        match self.instance.read(&self.source.stage.context.outputs)? {
+        let stage = self.source.stage;
+        let reading = self.instance.read(&stage.context.outputs)?;
+        self.outlet.send_rejected(self.instance.take_diverted())?;
+        match reading {
             Reading::Rows(batch) => {
+                stage.access.counts.update(batch.table, |counts| {
+                    counts.rows += batch.len() as u64;
+                    counts.bytes += cell_bytes(&batch) as u64;
+                });
                 self.source.rows_read.fetch_add(batch.len() as u64, Ordering::SeqCst);
-                self.source
-                    .stage
-                    .access
-                    .counts
-                    .update(batch.table, |counts| counts.rows += batch.len() as u64);
-                self.held_bytes =
-                    self.held_bytes.saturating_add(batch.byte_size() + size_of::<Batch>());
-                self.held.push(batch);
-                if self.source.has_min_rows()
-                    || self.held_bytes > MAX_HELD_BYTES
-                    || self.mode == Mode::Streaming
-                {
-                    self.release()?;
-                }
+                self.progress.rows += batch.len() as u64;
+                self.bytes_read += batch.byte_size() + size_of::<Batch>();
+                let rows = self.throttle.piece_rows(&batch);
+                let rows = rows.min(self.readers.job_throttle.lock().piece_rows(&batch));
+                self.unsent.extend(cut(batch, rows));
             }
             Reading::Idle(pause) => return Ok(pause),
-            Reading::NeedsSplit => {
-                let assignment = self.source.enumerator.lock().next_split(self.subtask)?;
-                self.instance.assign(&assignment)?;
-                if matches!(assignment, Assignment::Later) {
-                    return Ok(NAP);
-                }
+            Reading::NeedsSplit => return self.assign(),
+            Reading::Done if self.restored.is_empty() => self.progress.done = true,
+            Reading::Done => {
+                return Err(
+                    stage.problem(fault!("it ended without asking for all its saved splits"))
+                );
             }
-            Reading::Done => self.end_data()?,
         }
         Ok(Duration::ZERO)
     }
 
-    /// A batch job that is being stopped commits nothing more, so it may drop what it has read.
-    fn is_abandoned(&self) -> bool {
-        self.control.has_failed() || self.control.is_signalled() && self.mode == Mode::Batch
+    fn assign(&mut self) -> Result<Duration, Problem> {
+        let assignment = match self.restored.pop_front() {
+            Some(split) => Assignment::Split(split.into_vec()),
+            None => match &mut *self.source.enumerator.lock() {
+                // A barrier is sent under this lock, with the enumerator's snapshot. A split taken
+                // between the two snapshots would be in both.
+                Some(_) if !self.commands.is_empty() => Assignment::Later,
+                Some(enumerator) => enumerator.next_split(self.task.subtask)?,
+                None => Assignment::Exhausted,
+            },
+        };
+        self.instance.assign(&assignment)?;
+        Ok(if matches!(assignment, Assignment::Later) { NAP } else { Duration::ZERO })
     }
 
-    fn release(&mut self) -> Result<(), Problem> {
-        for batch in std::mem::take(&mut self.held) {
-            let piece_rows = self.throttle.piece_rows(&batch);
-            for piece in cut(batch, piece_rows) {
-                let due = self.throttle.admit(&piece);
-                while let Some(left) = due.checked_duration_since(Instant::now()) {
-                    if self.is_abandoned() {
-                        return Ok(());
-                    } else if self.control.is_stopping() {
-                        break;
-                    }
-                    std::thread::sleep(left.min(NAP));
-                }
-                self.outlet.send(piece)?;
+    /// Gives the time left if the piece's turn has not come.
+    fn send_piece(&mut self, in_turn: bool) -> Result<Duration, Problem> {
+        if let Some(piece) = self.unsent.front().filter(|_| in_turn) {
+            let admit =
+                || self.throttle.admit(piece).max(self.readers.job_throttle.lock().admit(piece));
+            let left = self.due.get_or_insert_with(admit).saturating_duration_since(Instant::now());
+            if !left.is_zero() {
+                return Ok(left);
             }
         }
+        self.due = None;
+        if let Some(piece) = self.unsent.pop_front() {
+            self.bytes_uncommitted += piece.byte_size();
+            self.outlet.send(piece)?;
+        }
+        Ok(Duration::ZERO)
+    }
+
+    /// A job that is stopping does not wait for its rate limits.
+    fn send_all(&mut self) -> Result<(), Problem> {
+        while !self.unsent.is_empty() && !self.control.is_abandoned() {
+            std::thread::sleep(self.send_piece(!self.control.is_stopping())?.min(NAP));
+        }
+        Ok(())
+    }
+
+    /// Under a rate limit a batch may take long to send, so a stored checkpoint takes the rest of it.
+    fn pass(&mut self, barrier: Barrier) -> Result<(), Problem> {
+        let stage = self.source.stage;
+        let is_stored = stage.context.job.recovery;
+        if !is_stored && self.source.has_min_rows() {
+            self.send_all()?;
+        }
+        let splits = self.instance.snapshot_reader(barrier.checkpoint)?;
+        self.outlet.send_rejected(self.instance.take_diverted())?;
+        let mut share = self.progress.clone();
+        share.rejected += self.instance.bad_rows();
+        if is_stored {
+            let encode = |batch: &Batch| {
+                let bytes = batch::encode(batch.clone(), &stage.context.outputs);
+                bytes.map(Blob::from).map_err(|fault| stage.problem(fault))
+            };
+            share.unsent = self.unsent.iter().map(encode).collect::<Result<_, _>>()?;
+            let splits = splits.into_iter().filter(|_| stage.answer.resumable).map(Blob::from);
+            share.states = splits.chain(self.restored.iter().cloned()).collect();
+        }
+        self.outlet.broadcast(&Message::Barrier(barrier))?;
+        (self.checkpoint, self.bytes_uncommitted) = (barrier.checkpoint, 0);
+        self.control.send(Event::Reached(self.task, share));
         Ok(())
     }
 
@@ -195,8 +271,10 @@ impl Reader<'_> {
         }
         let source = self.source;
         let was_last = source.still_reading.fetch_sub(1, Ordering::SeqCst) == 1;
-        while !source.has_min_rows() && !self.is_abandoned() {
-            if was_last {
+        while !source.has_min_rows() {
+            if self.control.has_failed() || self.control.is_interrupted() {
+                return Ok(());
+            } else if was_last {
                 let (read, wanted) =
                     (source.rows_read.load(Ordering::SeqCst), source.stage.min_rows);
                 return Err(source.stage.problem(
@@ -205,12 +283,10 @@ impl Reader<'_> {
             }
             std::thread::sleep(NAP);
         }
-        if source.has_min_rows() {
-            self.release()?;
-        }
-        if !self.is_abandoned() {
+        self.send_all()?;
+        if !self.control.is_abandoned() {
             self.outlet.broadcast(&Message::EndOfData)?;
-            self.control.send(Event::Exhausted);
+            self.control.send(Event::Exhausted { done: self.progress.done });
         }
         Ok(())
     }

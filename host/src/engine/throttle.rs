@@ -1,35 +1,41 @@
-//! `read_limit`: spreads a reader's rows evenly over time.
+//! Rate limits: spreads rows evenly over time.
 
 use std::time::{Duration, Instant};
 
-use rtunnel_contract::Batch;
+use rtunnel_contract::{Batch, Column, DataType};
 
-use crate::job::Settings;
+use crate::job::Rate;
 
 /// Rows go out in pieces worth this much time, so that no second's share comes as one burst.
 const STEP: Duration = Duration::from_millis(50);
 
 pub struct Throttle {
-    rows_per_second: Option<u64>,
-    bytes_per_second: Option<u64>,
+    rate: Rate,
     next_due: Instant,
 }
 
-impl Throttle {
-    pub fn new(settings: &Settings) -> Self {
-        Self {
-            rows_per_second: settings.rows_per_second,
-            bytes_per_second: settings.bytes_per_second,
-            next_due: Instant::now(),
+/// The size of the values alone, without the offsets that find them.
+pub fn cell_bytes(batch: &Batch) -> usize {
+    fn values(column: &Column) -> usize {
+        match (column.children(), column.data_type()) {
+            ([], DataType::String | DataType::Bytes) => column.byte_size() - 4 * (column.len() + 1),
+            ([], _) => column.byte_size(),
+            (children, _) => children.iter().map(values).sum(),
         }
+    }
+    batch.columns().iter().map(values).sum()
+}
+
+impl Throttle {
+    pub fn new(rate: Rate) -> Self {
+        Self { rate, next_due: Instant::now() }
     }
 
     fn cost(&self, batch: &Batch) -> Duration {
         let seconds =
             |amount: usize, rate: Option<u64>| rate.map_or(0.0, |rate| amount as f64 / rate as f64);
         Duration::from_secs_f64(
-            seconds(batch.len(), self.rows_per_second)
-                .max(seconds(batch.byte_size(), self.bytes_per_second)),
+            seconds(batch.len(), self.rate.rows).max(seconds(cell_bytes(batch), self.rate.bytes)),
         )
     }
 
@@ -48,7 +54,7 @@ impl Throttle {
 
 #[cfg(test)]
 mod tests {
-    use rtunnel_contract::{DataType, Field, RowKind, Value};
+    use rtunnel_contract::{Field, RowKind, Value};
 
     use super::*;
 
@@ -58,16 +64,12 @@ mod tests {
         (0..100).for_each(|n| batch.push_row(RowKind::Insert, &[], &[Value::Integer(n)]).unwrap());
         let start = Instant::now() + Duration::from_secs(3600);
         let mut throttle =
-            Throttle { rows_per_second: Some(100), bytes_per_second: Some(400), next_due: start };
+            Throttle { rate: Rate { rows: Some(100), bytes: Some(400) }, next_due: start };
         assert_eq!(throttle.piece_rows(&batch), 2);
         assert_eq!(
             [throttle.admit(&batch), throttle.admit(&batch)],
             [start, start + Duration::from_secs(2)]
         );
-        assert_eq!(
-            Throttle { rows_per_second: None, bytes_per_second: None, ..throttle }
-                .piece_rows(&batch),
-            usize::MAX
-        );
+        assert_eq!(Throttle::new(Rate::default()).piece_rows(&batch), usize::MAX);
     }
 }

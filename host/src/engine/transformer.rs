@@ -2,38 +2,33 @@
 
 use std::time::{Duration, Instant};
 
-use super::control::Control;
-use super::flow::{Arrival, BarrierKind, Inlet, Message, Outlet};
+use super::control::{Control, Event, Task};
+use super::flow::{Arrival, Barrier, BarrierKind, Inlet, Message, Outlet};
 use crate::diagnostics::Problem;
-use crate::plan::Stage;
+use crate::state::Share;
 
-pub fn run(
-    stage: &Stage,
-    subtask: usize,
-    control: &Control,
-    mut inlet: Inlet,
-    mut outlet: Outlet,
-) -> Result<(), Problem> {
+pub fn run(task: Task, saved: &Share, control: &Control, mut inlet: Inlet, mut outlet: Outlet) {
     // The failure is recorded before the queues close, so that it is not taken for its own effect.
-    control.attempt(|| transform(stage, subtask, &mut inlet, &mut outlet));
-    Ok(())
+    control.attempt(|| transform(task, saved, control, &mut inlet, &mut outlet));
 }
 
 fn transform(
-    stage: &Stage,
-    subtask: usize,
+    task: Task,
+    saved: &Share,
+    control: &Control,
     inlet: &mut Inlet,
     outlet: &mut Outlet,
 ) -> Result<(), Problem> {
+    let stage = &control.plan.stages[task.stage];
     let (mut instance, outputs) = (stage.instance()?, &stage.context.outputs);
-    instance.open_transform(&stage.context_of(subtask))?;
+    instance.open_transform(&stage.context_of(task.subtask), &saved.state_bytes())?;
     let after_interval = || {
         stage
             .answer
             .tick_ms
             .map(|interval| Instant::now() + Duration::from_millis(interval.max(1).into()))
     };
-    let mut next_tick = after_interval();
+    let (mut next_tick, mut state) = (after_interval(), Vec::new());
     loop {
         let (batches, then) = match inlet.next(next_tick) {
             Arrival::Message(Message::Rows(batch)) => (instance.process(batch, outputs)?, None),
@@ -41,7 +36,12 @@ fn transform(
                 next_tick = None;
                 (instance.finish(outputs)?, Some(Message::EndOfData))
             }
-            Arrival::Message(barrier) => (Vec::new(), Some(barrier)),
+            Arrival::Message(Message::Barrier(barrier)) => {
+                if matches!(barrier.kind, BarrierKind::Periodic | BarrierKind::Suspend) {
+                    state = instance.snapshot_transform(barrier.checkpoint)?;
+                }
+                (Vec::new(), Some(Message::Barrier(barrier)))
+            }
             Arrival::Timeout => {
                 let batches = instance.tick(outputs)?;
                 next_tick = after_interval();
@@ -50,10 +50,12 @@ fn transform(
             Arrival::Closed => return Ok(()),
         };
         batches.into_iter().try_for_each(|batch| outlet.send(batch))?;
-        if let Some(message) = then {
-            outlet.broadcast(&message)?;
-            if matches!(message, Message::Barrier(barrier) if barrier.kind != BarrierKind::Periodic)
-            {
+        outlet.send_rejected(instance.take_diverted())?;
+        then.iter().try_for_each(|message| outlet.broadcast(message))?;
+        if let Some(Message::Barrier(Barrier { kind, .. })) = then {
+            let state = Some(std::mem::take(&mut state)).filter(|state| !state.is_empty());
+            control.send(Event::Reached(task, saved.followed_by(state, None, instance.bad_rows())));
+            if kind != BarrierKind::Periodic {
                 return Ok(());
             }
         }

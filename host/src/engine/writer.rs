@@ -2,36 +2,33 @@
 
 use std::time::{Duration, Instant};
 
-use super::control::{Control, Event};
+use super::control::{Control, Event, Task};
 use super::flow::{Arrival, BarrierKind, Inlet, Message};
 use crate::diagnostics::Problem;
-use crate::plan::Stage;
 use crate::plugin::Instance;
+use crate::state::Share;
 
 /// The longest that a row of a quiet stream stays in a sink's buffer.
 const FLUSH_DELAY: Duration = Duration::from_millis(800);
 
-/// `position` is the stage's in the plan.
-pub fn run(
-    stage: &Stage,
-    position: usize,
-    subtask: usize,
-    control: &Control,
-    mut inlet: Inlet,
-) -> Result<(), Problem> {
-    let Some(mut instance) = control.attempt(|| stage.instance()) else { return Ok(()) };
+pub fn run(task: Task, saved: &Share, control: &Control, mut inlet: Inlet) {
+    let stage = &control.plan.stages[task.stage];
+    let Some(mut instance) = control.attempt(|| stage.instance()) else { return };
     let prepared = control.attempt(|| {
-        instance.open_writer(&stage.context_of(subtask))?;
-        write(&mut instance, position, control, &mut inlet)
+        instance.open_writer(&stage.context_of(task.subtask), &saved.state_bytes())?;
+        write(&mut instance, task, saved, control, &mut inlet)
     });
     drop(inlet);
-    if prepared == Some(true) || instance.is_broken() { Ok(()) } else { instance.abort_sink(&[]) }
+    if prepared != Some(true) && !instance.is_broken() {
+        control.attempt(|| instance.abort_sink(&[]));
+    }
 }
 
 /// Whether all of the writer's work is now with the committer.
 fn write(
     instance: &mut Instance,
-    stage: usize,
+    task: Task,
+    saved: &Share,
     control: &Control,
     inlet: &mut Inlet,
 ) -> Result<bool, Problem> {
@@ -43,9 +40,10 @@ fn write(
                 flush_due.get_or_insert_with(|| Instant::now() + FLUSH_DELAY);
             }
             Arrival::Message(Message::Barrier(barrier)) => {
-                let commit = instance
+                let prepared = instance
                     .prepare_commit(barrier.checkpoint, barrier.kind == BarrierKind::Last)?;
-                control.send(Event::Prepared { stage, commit });
+                let share = saved.followed_by(prepared.state, prepared.commit, instance.bad_rows());
+                control.send(Event::Reached(task, share));
                 if barrier.kind != BarrierKind::Periodic {
                     return Ok(true);
                 }

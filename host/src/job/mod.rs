@@ -1,7 +1,14 @@
 //! A job as its file describes it, before any plugin is loaded.
 //!
-//! A dialect's front end (`seatunnel`) makes the [`Job`]; nothing after it knows the dialect.
+//! `document` tells the dialects apart, and one of the front ends (`seatunnel`, `datax`, `arkflow`)
+//! makes the [`Job`]; nothing after it knows the dialect. They share the tree (`node`), the checks
+//! on `options`, lenient `json`, and the `masking` of secrets.
 
+mod arkflow;
+mod datax;
+mod document;
+mod json;
+mod masking;
 mod node;
 pub mod options;
 pub mod seatunnel;
@@ -10,17 +17,22 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use document::Document;
 pub use node::{Members, Node, Number, Value};
 use rtunnel_contract::{Mode, Role};
 
 use crate::diagnostics::{Position, Problem, Reporter};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
+const MAX_DEPTH: usize = 64;
+
+/// Each block needs a thread or more.
+const MAX_BLOCKS: usize = 1000;
 
 /// The most instances that one stage may have.
 pub const MAX_PARALLELISM: i64 = 256;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Job {
     pub settings: Settings,
     /// Each block comes after its inputs.
@@ -28,7 +40,7 @@ pub struct Job {
 }
 
 /// One use of a plugin.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Block {
     pub role: Role,
     pub plugin: String,
@@ -38,25 +50,67 @@ pub struct Block {
     pub output_name: Option<String>,
     /// Positions in [`Job::blocks`].
     pub inputs: Vec<usize>,
+    /// It gets the rows that its inputs reject, in place of their output.
+    pub takes_rejects: bool,
     /// Otherwise a source has the job's, and other blocks have their inputs'.
     pub parallelism: Option<usize>,
 }
 
-#[derive(Debug, Clone)]
+impl Block {
+    /// Not yet wired to any other.
+    fn new(role: Role, plugin: String, at: Position, options: Node) -> Self {
+        let (inputs, takes_rejects) = (Vec::new(), false);
+        Self {
+            role,
+            plugin,
+            at,
+            options,
+            output_name: None,
+            inputs,
+            takes_rejects,
+            parallelism: None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default)]
 pub struct Settings {
     pub name: String,
     pub mode: Mode,
     pub parallelism: usize,
-    /// Without it, the only barrier is the last.
+    /// Without it, the engine chooses.
     pub checkpoint_interval: Option<Duration>,
     pub checkpoint_timeout: Option<Duration>,
     pub checkpoint_min_pause: Duration,
-    /// For each reader.
-    pub rows_per_second: Option<u64>,
-    pub bytes_per_second: Option<u64>,
+    /// How often a job that lost a connection is continued, and the line that asks for it.
+    pub retries: Option<(u64, Position)>,
+    pub retry_pause: Duration,
+    pub reader_rate: Rate,
+    /// Of all the readers together.
+    pub job_rate: Rate,
     pub max_bad_rows: Option<u64>,
     pub max_bad_share: Option<f64>,
+    /// Without a limit, bad rows do not fail the job unless there are no others.
+    pub tolerates_bad_rows: bool,
     pub bad_row_file: Option<PathBuf>,
+    /// The summary ends in a block of totals, one to a line.
+    pub closing_statistics: bool,
+    pub logging: Logging,
+}
+
+/// For the log alone; warnings, errors and the summary always go to standard error.
+#[derive(Debug, Clone, Default)]
+pub struct Logging {
+    pub level: Option<tracing::Level>,
+    pub json: bool,
+    pub file: Option<PathBuf>,
+}
+
+/// The most that may be read in a second.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Rate {
+    pub rows: Option<u64>,
+    pub bytes: Option<u64>,
 }
 
 /// Reads a job file, and leaves its text with the reporter for showing lines.

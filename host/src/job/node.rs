@@ -28,7 +28,14 @@ pub enum Value {
 
 /// A number as it was typed, so that a decimal column can have all its digits.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Number(String);
+pub struct Number(String, Spelling);
+
+/// What an option that wants text gets of a number.
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Spelling {
+    AsJava,
+    AsTyped,
+}
 
 impl Number {
     /// As in SeaTunnel, an integer beyond 64 bits is no number, and neither is `.5`.
@@ -40,7 +47,12 @@ impl Number {
         } else {
             text.parse::<i64>().is_ok()
         };
-        valid.then(|| Self(text.into()))
+        valid.then(|| Self(text.into(), Spelling::AsJava))
+    }
+
+    /// A JSON number of any size, in a dialect that keeps its spelling.
+    pub fn verbatim(text: &str) -> Self {
+        Self(text.into(), Spelling::AsTyped)
     }
 
     pub fn typed(&self) -> &str {
@@ -62,6 +74,9 @@ impl Number {
 
     /// The value as Java prints it, having forgotten the spelling: `007` is `7`, `1.10` is `1.1`.
     pub fn respelt(&self) -> String {
+        if self.1 == Spelling::AsTyped {
+            return self.0.clone();
+        }
         let mut out = Vec::new();
         match self.as_i64() {
             Some(integer) => number::write_integer(integer, &mut out),
@@ -83,12 +98,16 @@ impl Node {
         Self { value, at }
     }
 
+    pub fn text(text: impl Into<String>, at: Position) -> Self {
+        Self::new(Value::String(text.into()), at)
+    }
+
     pub fn from_json(json: &serde_json::Value, at: Position) -> Self {
         use serde_json::Value as Json;
         let value = match json {
             Json::Null => Value::Null,
             Json::Bool(value) => Value::Boolean(*value),
-            Json::Number(number) => Value::Number(Number(number.to_string())),
+            Json::Number(number) => Value::Number(Number::verbatim(&number.to_string())),
             Json::String(text) => Value::String(text.clone()),
             Json::Array(items) => {
                 Value::List(items.iter().map(|item| Self::from_json(item, at)).collect())
@@ -108,6 +127,32 @@ impl Node {
             Value::Object(members) => Some(members),
             _ => None,
         }
+    }
+
+    pub fn members_mut(&mut self) -> Option<&mut Members> {
+        match &mut self.value {
+            Value::Object(members) => Some(members),
+            _ => None,
+        }
+    }
+
+    pub fn member_mut(&mut self, key: &str) -> Option<&mut Node> {
+        self.members_mut()?.get_mut(key)
+    }
+
+    /// Removes a member of an object. A null counts as not set.
+    pub fn take(&mut self, key: &str) -> Option<Node> {
+        self.members_mut()?.shift_remove(key).filter(|node| node.value != Value::Null)
+    }
+
+    /// Adds or replaces a member of an object.
+    pub fn set(&mut self, key: &str, member: Node) {
+        self.members_mut().map(|members| members.insert(key.into(), member));
+    }
+
+    /// The items of a list, or else the node itself.
+    pub fn one_or_many(&self) -> &[Node] {
+        if let Value::List(items) = &self.value { items } else { std::slice::from_ref(self) }
     }
 
     /// The items of a list; none for any other value.

@@ -209,7 +209,20 @@ pub fn describe(option_type: &OptionType) -> String {
         OptionType::List(item) if **item == OptionType::Any => "a list".into(),
         OptionType::List(item) => format!("a list, each item {}", describe(item)),
         OptionType::Map(_) => "a block of `name = value`".into(),
-        OptionType::Object(_) => "a block".into(),
+        OptionType::Object(members) => {
+            let names: Vec<&str> =
+                members.iter().take(6).map(|member| member.name.as_str()).collect();
+            format!(
+                "a block of {}{}",
+                names.join(", "),
+                if members.len() > 6 { " and more" } else { "" }
+            )
+        }
         _ => "any value".into(),
     }
+}
+
+/// An option that is known, and is checked elsewhere.
+pub fn any(name: &str) -> OptionSpec {
+    OptionSpec::new(name, OptionType::Any, "")
 }

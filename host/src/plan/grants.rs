@@ -5,19 +5,20 @@
 
 use std::time::Duration;
 
-use rtunnel_contract::{Capability, OptionSpec, PluginSpec, Role};
+use rtunnel_contract::{Capability, OptionSpec, OptionType, PluginSpec, Role};
 use serde::Deserialize;
 
-use super::redis_grant;
-use crate::capability::{Address, Grants, Limits, Origin, tls};
+use super::{redis_grant, sql_grant};
+use crate::capability::{Address, Grants, Limits, Origin, files, tls};
 use crate::diagnostics::Problem;
+use crate::job::Node;
 use crate::job::options::OptionReader;
-use crate::job::{Node, Value};
 
 /// What the host reads from every block, whatever its plugin.
 pub struct Common {
     pub limits: Limits,
     pub min_rows: u64,
+    pub allow_duplicates: bool,
 }
 
 impl Common {
@@ -35,7 +36,12 @@ impl Common {
             OptionSpec::string("sandbox.wait", "The most time for one call, waiting included.")
                 .default("10m"),
         ];
-        (role == Role::Source).then_some(min_rows).into_iter().chain(limits).collect()
+        let duplicates = OptionSpec::boolean(
+            "allow_duplicates",
+            "Let the job restart by itself, although a sink that appends then doubles some rows.",
+        );
+        let own = [Some(min_rows), None, Some(duplicates)].into_iter().nth(role as usize);
+        own.flatten().into_iter().chain(limits).collect()
     }
 
     pub fn read(reader: &OptionReader, block: &Node, role: Role) -> Result<Self, Problem> {
@@ -66,7 +72,11 @@ impl Common {
             timeout: duration("sandbox.timeout")?,
             wait: duration("sandbox.wait")?,
         };
-        Ok(Self { limits, min_rows: text("min_rows").parse().unwrap_or(0) })
+        Ok(Self {
+            limits,
+            min_rows: text("min_rows").parse().unwrap_or(0),
+            allow_duplicates: text("allow_duplicates") == "true",
+        })
     }
 }
 
@@ -80,9 +90,49 @@ fn megabytes(text: &str) -> Option<usize> {
     number.parse::<usize>().ok()?.checked_mul(factor)
 }
 
+pub(super) fn connections_spec() -> OptionSpec {
+    OptionSpec::new(
+        "connections",
+        OptionType::map(OptionType::Any),
+        "Further connections by name, each a block of these options, for plugins that use several.",
+    )
+}
+
+fn path_specs(role: Role) -> Vec<OptionSpec> {
+    let path =
+        OptionSpec::new("path", OptionType::Any, "The file or folder that the plugin may reach.");
+    let staging =
+        OptionSpec::string("tmp_path", "A second folder, for files that are not finished.");
+    [path].into_iter().chain((role == Role::Sink).then_some(staging)).collect()
+}
+
+/// `block` still has its table placeholders: a source names the tables, and must not choose a
+/// sink's folder that way.
+pub fn paths(
+    reader: &OptionReader,
+    block: &Node,
+    plugin: &PluginSpec,
+) -> Result<Vec<files::Grant>, Problem> {
+    let mut grants = Vec::new();
+    let declared = plugin.capabilities.contains(&Capability::Files);
+    for entry in with_table_entries(block).filter(|_| declared) {
+        for OptionSpec { name, .. } in path_specs(plugin.role) {
+            for node in entry.option(&name).map(Node::one_or_many).unwrap_or_default() {
+                let message = format!("`{name}` must name a file or folder");
+                let path = node.typed_text().ok_or_else(|| reader.problem(node, &message))?;
+                grants.extend((!path.trim().is_empty()).then(|| files::Grant::new(path)));
+            }
+        }
+    }
+    grants.dedup();
+    Ok(grants)
+}
+
 fn place_specs(capability: Capability, role: Role) -> Vec<OptionSpec> {
     let own = match capability {
         Capability::Redis => return redis_grant::specs(role),
+        Capability::Sql => return sql_grant::specs(),
+        Capability::Files => return path_specs(role),
         Capability::Http => vec![
             OptionSpec::string("url", "An http or https URL, whose origin the plugin may reach."),
             OptionSpec::strings(
@@ -112,12 +162,18 @@ pub fn host_options(plugin: &PluginSpec) -> Vec<OptionSpec> {
     all
 }
 
-pub fn grants(reader: &OptionReader, block: &Node, plugin: &PluginSpec) -> Result<Grants, Problem> {
+/// All but the `paths`. Leaves the block without the credentials that the host uses on the plugin's behalf.
+pub fn take_grants(
+    reader: &OptionReader,
+    written: &mut Node,
+    plugin: &PluginSpec,
+) -> Result<Grants, Problem> {
     #[derive(Deserialize)]
     struct Places {
         #[serde(rename = "sandbox.http", alias = "sandbox.tcp", default)]
         listed: Vec<String>,
     }
+    let block = &written.clone();
     let declares = |capability: Capability| plugin.capabilities.contains(&capability);
     let listed = |capability: Capability| {
         reader
@@ -149,9 +205,17 @@ pub fn grants(reader: &OptionReader, block: &Node, plugin: &PluginSpec) -> Resul
     if declares(Capability::Http) || declares(Capability::Tcp) {
         grants.tls = tls_settings(reader, block)?;
     }
+    let declares_only = |only: Capability| {
+        plugin.capabilities.iter().all(|other| [only, Capability::Console].contains(other))
+    };
+    if declares(Capability::Sql) {
+        grants.sql =
+            sql_grant::take_grants(reader, written, plugin.role, declares_only(Capability::Sql))?;
+    }
     if declares(Capability::Redis) {
-        let has_other_places = declares(Capability::Http) || declares(Capability::Tcp);
-        grants.redis = redis_grant::grants(reader, block, plugin.role, !has_other_places)?;
+        grants.redis =
+            redis_grant::grants(reader, block, plugin.role, declares_only(Capability::Redis))?;
+        grants.redis.keys().for_each(|name| redis_grant::remove_credentials(written, name));
     }
     Ok(grants)
 }
@@ -195,20 +259,4 @@ pub(super) fn tls_settings(reader: &OptionReader, block: &Node) -> Result<tls::S
         ));
     }
     Ok(settings)
-}
-
-/// The block without the credentials that the host uses on the plugin's behalf.
-pub fn without_credentials(block: &Node, grants: &Grants) -> Node {
-    let mut stripped = block.clone();
-    for name in grants.redis.keys() {
-        let path: &[&str] = if name.is_empty() { &[] } else { &["connections", name] };
-        let connection = path.iter().try_fold(&mut stripped, |node, key| match &mut node.value {
-            Value::Object(members) => members.get_mut(*key),
-            _ => None,
-        });
-        if let Some(Node { value: Value::Object(members), .. }) = connection {
-            members.retain(|key, node| !redis_grant::is_credential(key, node));
-        }
-    }
-    stripped
 }

@@ -10,13 +10,18 @@ use crate::job::Block;
 pub struct Input {
     /// A position in the plan's stages.
     pub stage: usize,
+    /// It carries the rows that the stage rejects, in place of its output.
+    pub rejects: bool,
     /// For each output table of that stage, its position among this stage's inputs.
     pub tables: Vec<usize>,
 }
 
 /// Several inputs are a union: tables of the same name and columns become one.
 pub fn gather(block: &Block, earlier: &[Stage]) -> Result<(Vec<Input>, Vec<Table>), String> {
-    let outputs = |input: usize| &earlier[input].context.outputs;
+    let outputs = |input: usize| match block.takes_rejects {
+        true => &earlier[input].access.tables,
+        false => &earlier[input].context.outputs,
+    };
     let name = |input: usize| earlier[input].context.output_name.as_deref().unwrap_or_default();
     if block.inputs.len() > 1 {
         if let (Role::Sink, Some(&many)) =
@@ -60,7 +65,8 @@ pub fn gather(block: &Block, earlier: &[Stage]) -> Result<(Vec<Input>, Vec<Table
                 tables.len() - 1
             })
         };
-        inputs.push(Input { stage, tables: outputs(stage).iter().map(&mut place).collect() });
+        let tables = outputs(stage).iter().map(&mut place).collect();
+        inputs.push(Input { stage, rejects: block.takes_rejects, tables });
     }
     Ok((inputs, tables))
 }

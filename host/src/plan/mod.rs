@@ -2,18 +2,22 @@
 //! Nothing here does I/O, except for a source that must connect to learn its columns.
 
 mod grants;
+mod guarantees;
 mod inputs;
+mod jdbc_url;
 mod placeholders;
 mod redis_grant;
+mod sql_grant;
 mod stage;
 
 use std::sync::Arc;
 
 pub use grants::host_options;
+pub use inputs::Input;
 use rtunnel_contract::JobInfo;
 pub use stage::Stage;
 
-use crate::capability::{BadRowPolicy, Services};
+use crate::capability::{BadRowPolicy, Services, Shelf};
 use crate::diagnostics::{Problem, Reporter};
 use crate::job::{Job, Settings};
 use crate::plugin::Catalog;
@@ -38,35 +42,56 @@ impl From<Problem> for PlanError {
     }
 }
 
-/// Without `connect`, the stages behind a source that has to connect get only their options checked.
+/// The run that a job is planned for.
+pub struct Occasion {
+    pub job_id: u64,
+    /// Without it, the stages behind a source that has to connect get only their options checked.
+    pub connect: bool,
+    /// Checkpoints are stored, and these files with them.
+    pub shelf: Option<Arc<Shelf>>,
+}
+
+/// Small enough to survive as a double in a JavaScript plugin.
+pub fn new_job_id() -> u64 {
+    getrandom::u64().unwrap_or_default() >> 11
+}
+
 pub fn plan(
-    job: Job,
+    job: &Job,
     catalog: &mut Catalog,
     reporter: &Arc<Reporter>,
-    connect: bool,
+    occasion: Occasion,
 ) -> Result<Plan, PlanError> {
     let Job { settings, blocks } = job;
-    let policy = BadRowPolicy {
-        max_rows: settings.max_bad_rows,
-        max_share: settings.max_bad_share,
-        file: settings.bad_row_file.clone(),
-    };
-    let services = Arc::new(Services::new(reporter.clone(), policy));
     let mut job = JobInfo::default();
-    // Small enough to survive as a double in a JavaScript plugin.
-    (job.name, job.mode, job.id) =
-        (settings.name.clone(), settings.mode, getrandom::u64().unwrap_or_default() >> 11);
+    (job.name, job.mode) = (settings.name.clone(), settings.mode);
+    (job.id, job.recovery) = (occasion.job_id, occasion.shelf.is_some());
+    let services = Services::new(reporter.clone(), bad_row_policy(settings), occasion.shelf);
+    let services = Arc::new(services);
 
     let mut planner = stage::Planner {
         catalog,
         services: &services,
         job,
         default_parallelism: settings.parallelism,
-        connect,
+        connect: occasion.connect,
     };
     let mut stages = Vec::new();
-    for block in &blocks {
-        stages.push(planner.stage(block, &stages)?);
+    for (position, block) in blocks.iter().enumerate() {
+        let diverts =
+            blocks.iter().any(|other| other.takes_rejects && other.inputs.contains(&position));
+        stages.push(planner.stage(block, diverts, &stages)?);
     }
-    Ok(Plan { settings, stages, services })
+    let plan = Plan { settings: settings.clone(), stages, services };
+    guarantees::check(&plan)?;
+    Ok(plan)
+}
+
+fn bad_row_policy(settings: &Settings) -> BadRowPolicy {
+    BadRowPolicy {
+        max_rows: settings.max_bad_rows,
+        max_share: settings.max_bad_share,
+        tolerant: settings.tolerates_bad_rows,
+        file: settings.bad_row_file.clone(),
+    }
 }

@@ -7,9 +7,10 @@ use redis::{ConnectionAddr, IntoConnectionInfo};
 use rtunnel_contract::{OptionSpec, OptionType, Role};
 use serde::Deserialize;
 
-use super::grants::{addresses, tls_settings, with_table_entries};
-use crate::capability::redis::{Grant, KeyAccess, Login, Servers};
-use crate::capability::{Address, tls};
+use super::grants::{addresses, connections_spec, tls_settings, with_table_entries};
+use super::sql_grant;
+use crate::capability::redis::{Feed, Grant, KeyAccess, Servers};
+use crate::capability::{Address, Login, tls};
 use crate::diagnostics::Problem;
 use crate::job::Node;
 use crate::job::options::OptionReader;
@@ -23,7 +24,6 @@ struct Written {
     port: i64,
     #[serde(default)]
     nodes: Vec<String>,
-    url: Option<String>,
     auth: Option<String>,
     user: Option<String>,
     db_num: u32,
@@ -38,6 +38,12 @@ struct Written {
     max_value_bytes: usize,
     #[serde(rename = "sandbox.keys")]
     narrowed: Option<Vec<String>>,
+    #[serde(rename = "consume.lists")]
+    lists: Option<Vec<String>>,
+    #[serde(rename = "consume.channels")]
+    channels: Option<Vec<String>>,
+    #[serde(rename = "consume.patterns")]
+    patterns: Option<Vec<String>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
@@ -60,9 +66,10 @@ fn connection_specs(role: Role) -> Vec<OptionSpec> {
             "nodes",
             "Any nodes of the cluster, or the Sentinels, each `host:port`.",
         ),
-        OptionSpec::string(
+        OptionSpec::new(
             "url",
-            "`redis://[[user]:password@]host[:port][/db]`, or `rediss://` for TLS, in place of the separate options.",
+            OptionType::Any,
+            "`redis://[[user]:password@]host[:port][/db]`, or `rediss://` for TLS, in place of the separate options. A list gives several `nodes`.",
         ),
         OptionSpec::string("auth", "The password."),
         OptionSpec::string("user", "The ACL user."),
@@ -83,7 +90,13 @@ fn connection_specs(role: Role) -> Vec<OptionSpec> {
         OptionSpec::integer("max_value_bytes", 1..=1 << 30, "The largest value, or row made of a whole key.").default(64 << 20),
         OptionSpec::strings("sandbox.keys", "Patterns that narrow which keys the plugin may touch."),
     ];
-    server.into_iter().chain(tls::Settings::specs()).chain(behaviour).collect()
+    let feeds = [
+        OptionSpec::strings("consume.lists", "The lists that a plugin with an inbox may pop from."),
+        OptionSpec::strings("consume.channels", "Or the channels that it may subscribe to."),
+        OptionSpec::strings("consume.patterns", "Or the patterns of those channels."),
+    ];
+    let feeds = feeds.into_iter().filter(|_| role == Role::Source);
+    server.into_iter().chain(tls::Settings::specs()).chain(behaviour).chain(feeds).collect()
 }
 
 fn keys_spec(role: Role) -> Option<OptionSpec> {
@@ -92,17 +105,11 @@ fn keys_spec(role: Role) -> Option<OptionSpec> {
 }
 
 pub fn specs(role: Role) -> Vec<OptionSpec> {
-    let own: Vec<OptionSpec> = connection_specs(role).into_iter().chain(keys_spec(role)).collect();
-    let named = OptionSpec::new(
-        "connections",
-        OptionType::map(OptionType::Any),
-        "Further connections by name, each a block of these options, for plugins that use several.",
-    );
-    own.into_iter().chain([named]).collect()
+    connection_specs(role).into_iter().chain(keys_spec(role)).chain([connections_spec()]).collect()
 }
 
 fn is_redis_url(node: &Node) -> bool {
-    node.as_str().is_some_and(|url| {
+    node.one_or_many().iter().filter_map(Node::as_str).any(|url| {
         ["redis://", "rediss://"]
             .iter()
             .any(|scheme| url.trim().to_ascii_lowercase().starts_with(scheme))
@@ -112,6 +119,14 @@ fn is_redis_url(node: &Node) -> bool {
 pub fn is_credential(key: &str, node: &Node) -> bool {
     matches!(key, "auth" | "user" | "sentinel_auth" | "sentinel_user")
         || key == "url" && is_redis_url(node)
+}
+
+pub fn remove_credentials(block: &mut Node, connection: &str) {
+    let path: &[&str] = if connection.is_empty() { &[] } else { &["connections", connection] };
+    let connection = path.iter().try_fold(block, |node, key| node.member_mut(key));
+    if let Some(members) = connection.and_then(Node::members_mut) {
+        members.retain(|key, node| !is_credential(key, node));
+    }
 }
 
 /// With `required`, a block that names no server at all is at fault.
@@ -136,6 +151,9 @@ pub fn grants(
         }
     }
     for (name, node) in block.option("connections").and_then(Node::members).into_iter().flatten() {
+        if sql_grant::names_a_database(node) {
+            continue;
+        }
         let reader = OptionReader {
             subject: &format!("{}, connection `{name}`", reader.subject),
             ..*reader
@@ -159,7 +177,16 @@ fn grant(reader: &OptionReader, block: &Node, role: Role) -> Result<Grant, Probl
     let problem = |option: &str, message: &str| reader.problem_with(block, option, message);
     let names_a_server = block.option("host").or(block.option("nodes")).is_some();
     if let Some(node) = block.option("url").filter(|node| is_redis_url(node) || !names_a_server) {
-        written.apply_url(block).map_err(|message| reader.problem(node, &message))?;
+        if node.one_or_many().len() != 1 && written.mode == Mode::Single
+            || node.one_or_many().is_empty()
+        {
+            return Err(reader
+                .problem(node, "`url` must be one URL, or with mode = cluster a list of them"));
+        }
+        for url in node.one_or_many() {
+            let text = url.as_str().unwrap_or_default();
+            written.apply_url(text, block).map_err(|message| reader.problem(url, &message))?;
+        }
     }
     let unused: &[&str] = match written.mode {
         Mode::Single => &[
@@ -200,6 +227,17 @@ fn grant(reader: &OptionReader, block: &Node, role: Role) -> Result<Grant, Probl
     let patterns = with_table_entries(block).filter_map(|entry| entry.option("keys"));
     let patterns: Vec<String> =
         patterns.filter_map(|node| node.typed_text().map(Into::into)).collect();
+    let feed = match (written.lists.take(), written.channels.take(), written.patterns.take()) {
+        (None, None, None) => None,
+        (Some(keys), None, None) if !keys.is_empty() => Some(Feed::Lists(keys)),
+        (None, Some(names), None) if !names.is_empty() => Some(Feed::Channels(names)),
+        (None, None, Some(names)) if !names.is_empty() => Some(Feed::Patterns(names)),
+        _ => {
+            let message =
+                "`consume` takes one of lists, channels and patterns, with at least one name";
+            return Err(problem("consume", message));
+        }
+    };
     let narrowed = written.narrowed.as_deref();
     Ok(Grant {
         servers,
@@ -212,11 +250,13 @@ fn grant(reader: &OptionReader, block: &Node, role: Role) -> Result<Grant, Probl
             KeyAccess::reading(&patterns, narrowed)
         },
         read_from_replicas: written.mode != Mode::Single
+            && feed.is_none()
             && written.read_from.as_deref() == Some("replica"),
         wait_for_replicas: written.wait_for_replicas == Some(true),
         timeout: Duration::from_millis(written.timeout_ms),
         reconnect_timeout: Duration::from_millis(written.reconnect_timeout_ms),
         max_value_bytes: written.max_value_bytes,
+        feed,
     })
 }
 
@@ -228,10 +268,9 @@ fn login(user: &Option<String>, password: &Option<String>) -> Login {
 
 impl Written {
     /// The URL is never quoted in an error, since a malformed one may show its password anywhere.
-    fn apply_url(&mut self, block: &Node) -> Result<(), String> {
+    fn apply_url(&mut self, url: &str, block: &Node) -> Result<(), String> {
         const FORM: &str = "`url` must be redis://[[user]:password@]host[:port][/db], or rediss:// for TLS, with special characters in the password percent-encoded";
-        let url =
-            url::Url::parse(self.url.as_deref().unwrap_or_default().trim()).map_err(|_| FORM)?;
+        let url = url::Url::parse(url.trim()).map_err(|_| FORM)?;
         if !matches!(url.scheme(), "redis" | "rediss") || url.query().or(url.fragment()).is_some() {
             return Err(FORM.into());
         }
@@ -260,8 +299,18 @@ impl Written {
                 "`url` and `{option}` both say how to connect; write only one of them"
             ));
         }
+        let differs = |now: Option<&str>, before: &Option<String>| {
+            now.zip(before.as_deref()).is_some_and(|(a, b)| a != b)
+        };
+        if !self.nodes.is_empty()
+            && (self.tls != tls
+                || differs(settings.password(), &self.auth)
+                || differs(settings.username(), &self.user))
+        {
+            return Err("the URLs of one cluster must have the same scheme and login".into());
+        }
         (self.host, self.port, self.tls) = (Some(host.clone()), (*port).into(), tls);
-        self.nodes = vec![Address::new(host, *port).to_string()];
+        self.nodes.push(Address::new(host, *port).to_string());
         self.auth = settings.password().map(Into::into).or(self.auth.take());
         self.user = settings.username().map(Into::into).or(self.user.take());
         self.db_num = self.db_num.max(settings.db().try_into().map_err(|_| FORM)?);

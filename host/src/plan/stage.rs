@@ -6,7 +6,7 @@ use rtunnel_contract::{Capability, Context, Fault, JobInfo, Mode, OptionSpec, Ro
 
 use super::inputs::{self, Input};
 use super::redis_grant::is_credential;
-use super::{PlanError, grants, placeholders};
+use super::{PlanError, grants, placeholders, sql_grant};
 use crate::capability::{Access, Grants, Locator, Services};
 use crate::diagnostics::{Problem, Reporter, shortened};
 use crate::job::options::OptionReader;
@@ -24,6 +24,9 @@ pub struct Stage {
     /// The block asked for a parallelism of its own, so rows may be dealt out among its instances.
     pub rebalances: bool,
     pub min_rows: u64,
+    pub allow_duplicates: bool,
+    /// The block's options, as the front end gave them.
+    pub written: Node,
     pub line: u32,
 }
 
@@ -40,6 +43,11 @@ impl Stage {
         let mut context = self.context.clone();
         context.subtask = subtask;
         context
+    }
+
+    /// A sink that would double the rows since the last checkpoint, were they given again.
+    pub fn doubles_replayed_rows(&self) -> bool {
+        self.answer.appends && !self.answer.exactly_once
     }
 
     pub fn problem(&self, fault: Fault) -> Problem {
@@ -62,7 +70,13 @@ struct Configured {
 }
 
 impl Planner<'_> {
-    pub fn stage(&mut self, block: &Block, earlier: &[Stage]) -> Result<Stage, PlanError> {
+    /// With `diverts`, a later block takes the rows that this one rejects.
+    pub fn stage(
+        &mut self,
+        block: &Block,
+        diverts: bool,
+        earlier: &[Stage],
+    ) -> Result<Stage, PlanError> {
         let (label, reporter) =
             (format!("{} {}", block.role, block.plugin), &*self.services.reporter);
         let reader = OptionReader { subject: &label, reporter };
@@ -77,6 +91,8 @@ impl Planner<'_> {
             .map_err(|message| reader.problem(&block.options, &message))?;
         let configured = configure_all(&reader, block, &plugin, &tables)?;
         let Configured { options, grants } = &configured[0];
+        let files = grants::paths(&reader, &block.options, &plugin.spec)?;
+        let grants = Grants { files, ..grants.clone() };
 
         let mut context = Context::default();
         (context.job, context.role, context.plugin) =
@@ -94,13 +110,10 @@ impl Planner<'_> {
         context.parallelism = block.parallelism.or(inherited).unwrap_or(self.default_parallelism);
 
         let locate = locator(label.clone(), block, options.clone(), self.services.reporter.clone());
-        let access = Arc::new(Access::new(
-            self.services.clone(),
-            label.clone(),
-            block.role,
-            locate,
-            common.limits,
-        ));
+        let mut access =
+            Access::new(self.services.clone(), label.clone(), block.role, locate, common.limits);
+        (access.id, access.diverts) = (format!("{}-{}", self.job.id, earlier.len()), diverts);
+        let access = Arc::new(access);
         let mut answer = rtunnel_contract::Plan::default();
         answer.deferred = block.inputs.iter().any(|&input| earlier[input].answer.deferred);
         if !answer.deferred {
@@ -134,6 +147,8 @@ impl Planner<'_> {
             inputs,
             rebalances: block.parallelism.is_some(),
             min_rows: common.min_rows,
+            allow_duplicates: common.allow_duplicates,
+            written: block.options.clone(),
             line: block.at.line,
         })
     }
@@ -171,9 +186,9 @@ fn configure(
     written: &Node,
     plugin: &Plugin,
 ) -> Result<Configured, Problem> {
-    let grants = grants::grants(reader, written, &plugin.spec)?;
-    // Removed first, so that no alias of the plugin's can fetch them.
-    let written = grants::without_credentials(written, &grants);
+    // Credentials go first, so that no alias of the plugin's can fetch them.
+    let mut written = written.clone();
+    let grants = grants::take_grants(reader, &mut written, &plugin.spec)?;
     let options = if plugin.spec.options.is_empty() {
         written
     } else {
@@ -189,11 +204,17 @@ fn learn_secrets(block: &Block, plugin: &Plugin, reporter: &Reporter) {
     declared
         .flat_map(|option| option.aliases.iter().chain([&option.name]))
         .for_each(|name| secrets.add_name(name));
-    let uses_redis = plugin.spec.capabilities.contains(&Capability::Redis);
+    let uses = |capability: Capability| plugin.spec.capabilities.contains(&capability);
     block.options.clone().visit_scalars(&mut Vec::new(), &mut |keys, node| {
         let text = node.typed_text().unwrap_or_default();
         // The plugin never gets these, and masking a password such as `user` would only betray it.
-        let is_withheld = uses_redis && matches!(keys, [key] if is_credential(key, node));
+        let is_withheld = match keys {
+            [key] | [_, _, key] if keys.len() == 1 || keys[0] == "connections" => {
+                uses(Capability::Redis) && is_credential(key, node)
+                    || uses(Capability::Sql) && sql_grant::CREDENTIALS.contains(&key.as_str())
+            }
+            _ => false,
+        };
         if !is_withheld && keys.iter().any(|key| secrets.is_secret(key)) {
             secrets.add_value(text);
         }
@@ -211,6 +232,7 @@ fn locator(label: String, block: &Block, options: Node, reporter: Arc<Reporter>)
         let secrets = reporter.secrets.read();
         let message = secrets.mask_values(&fault.message);
         let mut problem = Problem::at(node.at, format!("{label}: {}", shortened(&message)));
+        problem.transient = fault.transient;
         if let (Value::String(text), Some(offset), false) = (
             &node.value,
             fault.offset,

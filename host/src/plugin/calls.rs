@@ -5,7 +5,7 @@ use rtunnel_contract::{Batch, Context, Fault, Plan, Table, fault, wire};
 use super::Instance;
 use crate::capability::Sandbox;
 pub use crate::capability::bindings::source::Assignment;
-use crate::capability::bindings::{source, types};
+use crate::capability::bindings::{sink, source, types};
 use crate::diagnostics::Problem;
 
 type Called<T = ()> = Result<T, Problem>;
@@ -37,6 +37,15 @@ fn json(context: &Context) -> String {
 impl Instance {
     fn sandbox(&mut self) -> &mut Sandbox {
         self.caller.store.data_mut()
+    }
+
+    /// The rows that it has rejected since the last time, if those go to another stage.
+    pub fn take_diverted(&mut self) -> Vec<Batch> {
+        std::mem::take(&mut self.sandbox().diverted)
+    }
+
+    pub fn bad_rows(&mut self) -> u64 {
+        self.sandbox().balance.bad_rows
     }
 
     pub(super) fn describe(&mut self) -> Called<String> {
@@ -81,8 +90,12 @@ impl Instance {
         self.sandbox().check_settled().map_err(|fault: Fault| self.problem(fault))
     }
 
-    pub fn open_enumerator(&mut self, context: &Context) -> Called {
-        call!(self, source.call_open_enumerator(&json(context), None))
+    pub fn open_enumerator(&mut self, context: &Context, state: Option<&Vec<u8>>) -> Called {
+        call!(self, source.call_open_enumerator(&json(context), state))
+    }
+
+    pub fn snapshot_enumerator(&mut self, checkpoint: u64) -> Called<Vec<u8>> {
+        call!(self, source.call_snapshot_enumerator(checkpoint))
     }
 
     pub fn survey(&mut self) -> Called<bool> {
@@ -124,8 +137,12 @@ impl Instance {
         call!(self, source.call_abort())
     }
 
-    pub fn open_transform(&mut self, context: &Context) -> Called {
-        call!(self, transform.call_open(&json(context), &[]))
+    pub fn open_transform(&mut self, context: &Context, states: &[Vec<u8>]) -> Called {
+        call!(self, transform.call_open(&json(context), states))
+    }
+
+    pub fn snapshot_transform(&mut self, checkpoint: u64) -> Called<Vec<u8>> {
+        call!(self, transform.call_snapshot(checkpoint))
     }
 
     fn receive_all(&self, batches: Vec<types::Batch>, outputs: &[Table]) -> Called<Vec<Batch>> {
@@ -153,13 +170,13 @@ impl Instance {
         call!(self, sink.call_open_committer(&json(context)))
     }
 
-    pub fn begin(&mut self) -> Called {
-        call!(self, sink.call_begin(false))?;
+    pub fn begin(&mut self, resumed: bool) -> Called {
+        call!(self, sink.call_begin(resumed))?;
         self.settled()
     }
 
-    pub fn open_writer(&mut self, context: &Context) -> Called {
-        call!(self, sink.call_open_writer(&json(context), &[]))
+    pub fn open_writer(&mut self, context: &Context, states: &[Vec<u8>]) -> Called {
+        call!(self, sink.call_open_writer(&json(context), states))
     }
 
     pub fn write(&mut self, batch: Batch) -> Called {
@@ -171,15 +188,22 @@ impl Instance {
         call!(self, sink.call_flush())
     }
 
-    /// Gives the writer's work for the committer, if any.
-    pub fn prepare_commit(&mut self, checkpoint: u64, last: bool) -> Called<Option<Vec<u8>>> {
+    pub fn prepare_commit(&mut self, checkpoint: u64, last: bool) -> Called<sink::Prepared> {
         let prepared = call!(self, sink.call_prepare_commit(checkpoint, last))?;
-        self.settled().map(|()| prepared.commit)
+        self.settled().map(|()| prepared)
     }
 
-    pub fn commit(&mut self, checkpoint: u64, commits: &[Vec<u8>], last: bool) -> Called {
-        call!(self, sink.call_commit(checkpoint, commits, last))?;
-        self.settled()
+    pub fn commit(
+        &mut self,
+        checkpoint: u64,
+        commits: &[Vec<u8>],
+        last: bool,
+        exactly_once: bool,
+    ) -> Called {
+        self.sandbox().redis.may_apply_once = exactly_once;
+        let committed = call!(self, sink.call_commit(checkpoint, commits, last));
+        self.sandbox().redis.may_apply_once = false;
+        committed.and_then(|()| self.settled())
     }
 
     pub fn abort_sink(&mut self, commits: &[Vec<u8>]) -> Called {

@@ -98,7 +98,11 @@ impl Catalog {
     }
 
     fn unknown(&self, role: Role, name: &str) -> anyhow::Error {
-        let names = self.names(role);
+        // A name such as `datax.streamreader` is of use only in a job of that dialect.
+        let dialect =
+            |name: &str| name.split_once('.').map(|(dialect, _)| dialect.to_ascii_lowercase());
+        let mut names = self.names(role);
+        names.retain(|known| dialect(known) == dialect(name));
         let other_role = Role::ALL.into_iter().find(|&other| {
             self.mappings.iter().any(|(mapping, _)| mapping.find(other, name).is_some())
         });

@@ -81,6 +81,12 @@ impl Instance {
         self.caller.broken
     }
 
+    /// Pushes back what a reader has popped and not acknowledged, even if its plugin has crashed.
+    pub fn give_back(&mut self) -> Result<(), Problem> {
+        let Caller { runtime, store, .. } = &mut self.caller;
+        runtime.io.block_on(store.data_mut().redis.give_back()).map_err(|fault| self.problem(fault))
+    }
+
     /// Puts the stage's name and line on a fault.
     pub fn problem(&self, fault: Fault) -> Problem {
         (self.caller.store.data().access.locate)(fault)
@@ -100,7 +106,7 @@ impl Caller {
             tokio::select! {
                 biased;
                 result = call(store) => Ok(result),
-                () = self.runtime.cancel.cancelled() => Err(fault!("cancelled, since the job has failed")),
+                () = access.services.cancel.cancelled() => Err(fault!("cancelled, since the job has failed")),
                 () = tokio::time::sleep(wait) => Err(fault!(
                     "stopped by the sandbox: one call took more than {wait:?}, sleeping or waiting; if it needs to, raise `sandbox.wait`"
                 )),

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use tokio_util::sync::CancellationToken;
 use wasmtime::component::Linker;
 use wasmtime::{Cache, CacheConfig, Config, Engine, WasmBacktraceDetails};
 
@@ -19,8 +18,6 @@ pub struct Runtime {
     pub(super) linker: Linker<Sandbox>,
     /// Does the capabilities' I/O while the instances' own threads compute.
     pub io: tokio::runtime::Handle,
-    /// Ends every call that is under way.
-    pub cancel: CancellationToken,
 }
 
 impl Runtime {
@@ -42,7 +39,7 @@ impl Runtime {
                 std::thread::sleep(EPOCH);
             }
         })?;
-        Ok(Arc::new(Self { linker, io, cancel: CancellationToken::new() }))
+        Ok(Arc::new(Self { linker, io }))
     }
 }
 

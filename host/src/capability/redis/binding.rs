@@ -1,6 +1,7 @@
 //! The `redis` interface's resources, and how much of them an instance may hold.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use rtunnel_contract::{Fault, fault};
 use rtunnel_formats::quote;
@@ -9,12 +10,15 @@ use wasmtime::component::Resource;
 
 use super::commands::{Packed, Pipeline};
 use super::deployment::Deployment;
+use super::grant::Grant;
+use super::inbox::{Consumer, Inbox};
 use super::job_wide::Database;
 use super::listing::{Listing, Subject};
+use super::once::Markers;
 use super::session::Session;
 use crate::capability::bindings::Answer;
 use crate::capability::bindings::imports::redis as wit;
-use crate::capability::{Access, Sandbox, Verdict};
+use crate::capability::{Access, Sandbox, Shelf, Verdict};
 
 const MAX_CONNECTIONS: usize = 8;
 const MAX_RUNNING_SCANS: usize = 4;
@@ -24,8 +28,9 @@ const MAX_PENDING_BYTES: usize = 64 << 20;
 const KEY_TYPES: [&str; 6] = ["string", "list", "set", "zset", "hash", "stream"];
 
 pub struct Connection {
-    session: Session,
-    database: Arc<Database>,
+    pub(super) session: Session,
+    pub(super) database: Arc<Database>,
+    name: String,
 }
 
 /// One instance's use of the capability.
@@ -34,6 +39,9 @@ pub struct Usage {
     /// Including those of connections that were dropped.
     unanswered_pipelines: usize,
     scans: Arc<Semaphore>,
+    consumer: Option<Consumer>,
+    /// The instance is making the commit of an exactly-once sink.
+    pub may_apply_once: bool,
 }
 
 impl Default for Usage {
@@ -42,11 +50,21 @@ impl Default for Usage {
             connections: 0,
             unanswered_pipelines: 0,
             scans: Arc::new(Semaphore::new(MAX_RUNNING_SCANS)),
+            consumer: None,
+            may_apply_once: false,
         }
     }
 }
 
 impl Usage {
+    /// Pushes back whatever was popped and not acknowledged.
+    pub async fn give_back(&mut self) -> Result<(), Fault> {
+        match self.consumer.take() {
+            Some(consumer) => consumer.give_back().await,
+            None => Ok(()),
+        }
+    }
+
     pub fn check_settled(&self) -> Result<(), Fault> {
         match self.unanswered_pipelines {
             0 => Ok(()),
@@ -57,32 +75,36 @@ impl Usage {
     }
 }
 
-/// Logs in to each of a stage's deployments, so that a wrong address or password shows before a
-/// long scan and before any other stage writes.
-pub async fn check_servers(access: &Access) -> Result<(), Fault> {
-    for name in access.grants.redis.keys() {
-        connect(access, name, &Verdict::default()).await?;
+pub(super) fn deployment(
+    access: &Access,
+    name: &str,
+    grant: &Grant,
+) -> Result<Arc<Deployment>, Fault> {
+    let mut deployments = access.deployments.lock();
+    if !deployments.contains_key(name) {
+        let reporter = access.services.reporter.clone();
+        let new = Deployment::new(grant.clone(), reporter, access.locate.clone())?;
+        deployments.insert(name.into(), Arc::new(new));
     }
-    Ok(())
+    Ok(deployments[name].clone())
 }
 
-async fn connect(access: &Access, name: &str, verdict: &Verdict) -> Result<Connection, Fault> {
+pub(super) async fn connect(
+    access: &Access,
+    name: &str,
+    verdict: &Verdict,
+) -> Result<Connection, Fault> {
     let grant = access.grants.redis.get(name).ok_or_else(|| {
         let which = if name.is_empty() { "a Redis connection".into() } else { format!("the Redis connection {}", quote(name)) };
         verdict.violation(format_args!("it opened {which}, which is not granted; that takes a running plugin that declares `redis`, and a block that names the server"))
     })?;
-    let deployment = match access.deployments.lock().entry(name.into()) {
-        std::collections::btree_map::Entry::Occupied(known) => known.get().clone(),
-        std::collections::btree_map::Entry::Vacant(new) => new
-            .insert(Arc::new(Deployment::new(
-                grant.clone(),
-                access.services.reporter.clone(),
-                access.locate.clone(),
-            )?))
-            .clone(),
-    };
+    let deployment = deployment(access, name, grant)?;
     let session = Session::open(deployment, 0, grant.max_value_bytes).await?;
-    Ok(Connection { database: access.services.redis.database(&session), session })
+    Ok(Connection {
+        database: access.services.redis.database(&session),
+        session,
+        name: name.into(),
+    })
 }
 
 impl Connection {
@@ -92,6 +114,11 @@ impl Connection {
         {
             return Err(verdict.violation(format_args!("it has more than {MAX_PENDING_PIPELINES} Redis pipelines or 64 MB of commands pending")));
         }
+        let pipeline = self.admit(commands, verdict)?;
+        self.session.submit(pipeline).await
+    }
+
+    fn admit(&self, commands: wit::Commands, verdict: &Verdict) -> Result<Pipeline, Fault> {
         let pipeline = Packed::checked(commands.arguments.offsets, commands.arguments.data)
             .and_then(|arguments| {
                 Pipeline::checked(&commands.counts, arguments, &self.session.deployment.grant.keys)
@@ -100,7 +127,7 @@ impl Connection {
         if let Some(key) = self.database.watch(&pipeline)? {
             self.session.deployment.warn_of_key("a key was read after the job itself had written to it; write to other keys or another database", &key)?;
         }
-        self.session.submit(pipeline).await
+        Ok(pipeline)
     }
 
     fn subject(&self, subject: wit::Subject) -> Result<Subject, String> {
@@ -127,7 +154,12 @@ impl Connection {
         }
     }
 
-    async fn clear_once(&mut self, keys: wit::Packed, verdict: &Verdict) -> Result<(), Fault> {
+    async fn clear_once(
+        &mut self,
+        keys: wit::Packed,
+        remember: bool,
+        verdict: &Verdict,
+    ) -> Result<(), Fault> {
         let access = &self.session.deployment.grant.keys;
         let keys = Packed::checked(keys.offsets, keys.data)
             .map_err(|attempt| verdict.violation(attempt))?;
@@ -140,15 +172,7 @@ impl Connection {
                 quote(key)
             )));
         }
-        self.database.clear_once(&mut self.session, &keys).await
-    }
-}
-
-impl Verdict {
-    /// Runs I/O unless the instance has failed. Whatever the host could not recover from fails it.
-    async fn guard<T>(&self, work: impl Future<Output = Result<T, Fault>>) -> Answer<T> {
-        self.check()?;
-        Ok(work.await.map_err(|fault| self.fail(fault))?)
+        self.database.clear_once(&mut self.session, &keys, remember).await
     }
 }
 
@@ -162,10 +186,7 @@ impl wit::HostConnection for Sandbox {
         }
         let connection = self.verdict.guard(connect(&self.access, &name, &self.verdict)).await;
         self.redis.connections += usize::from(connection.is_ok());
-        Ok(match connection {
-            Ok(connection) => Ok(self.handles.push(connection)?),
-            Err(fault) => Err(fault),
-        })
+        self.hold(connection)
     }
 
     async fn facts(&mut self, connection: Resource<Connection>) -> wasmtime::Result<String> {
@@ -236,10 +257,45 @@ impl wit::HostConnection for Sandbox {
         connection: Resource<Connection>,
         keys: wit::Packed,
     ) -> wasmtime::Result<Answer<()>> {
-        Ok(self
-            .verdict
-            .guard(self.handles.get_mut(&connection)?.clear_once(keys, &self.verdict))
-            .await)
+        let (connection, shelf) = (self.handles.get_mut(&connection)?, &self.access.services.shelf);
+        Ok(self.verdict.guard(connection.clear_once(keys, shelf.is_some(), &self.verdict)).await)
+    }
+
+    async fn apply_once(
+        &mut self,
+        connection: Resource<Connection>,
+        commands: wit::Commands,
+    ) -> wasmtime::Result<Answer<()>> {
+        if !self.redis.may_apply_once {
+            self.verdict
+                .violation("it called apply-once outside the commit of an exactly-once sink");
+        }
+        let connection = self.handles.get_mut(&connection)?;
+        let apply = async {
+            let pipeline = connection.admit(commands, &self.verdict)?;
+            let Connection { session, name, .. } = connection;
+            Markers::new(session, &self.access, name).apply(&pipeline).await
+        };
+        Ok(self.verdict.guard(apply).await)
+    }
+
+    async fn consume(
+        &mut self,
+        connection: Resource<Connection>,
+    ) -> wasmtime::Result<Answer<Resource<Inbox>>> {
+        let session = &self.handles.get(&connection)?.session;
+        let start = async {
+            match (&session.deployment.grant.feed, &self.redis.consumer) {
+                (Some(feed), None) => Consumer::start(session, feed).await,
+                (Some(_), _) => Err(self.verdict.violation("it opened a second inbox")),
+                (None, _) => Err(self.verdict.violation(
+                    "it tried to take messages; that takes a source whose block names them in `consume`",
+                )),
+            }
+        };
+        let started = self.verdict.guard(start).await;
+        let inbox = started.map(|consumer| self.redis.consumer = Some(consumer)).map(|()| Inbox);
+        self.hold(inbox)
     }
 
     async fn drop(&mut self, connection: Resource<Connection>) -> wasmtime::Result<()> {
@@ -271,8 +327,54 @@ impl wit::HostListing for Sandbox {
         }))
     }
 
+    async fn keep(&mut self, listing: Resource<Listing>) -> wasmtime::Result<Answer<String>> {
+        let listing = self.handles.get_mut(&listing)?;
+        Ok(self.verdict.guard(async { listing.keep(shelf(&self.access)?) }).await)
+    }
+
+    async fn restore(&mut self, name: String) -> wasmtime::Result<Answer<Resource<Listing>>> {
+        let listing =
+            self.verdict.guard(async { Listing::restore(&name, shelf(&self.access)?) }).await;
+        self.hold(listing)
+    }
+
     async fn drop(&mut self, listing: Resource<Listing>) -> wasmtime::Result<()> {
         self.handles.delete(listing)?;
+        Ok(())
+    }
+}
+
+fn shelf(access: &Access) -> Result<&Shelf, Fault> {
+    let shelf = access.services.shelf.as_deref();
+    shelf.ok_or_else(|| fault!("it used a kept listing, but this job stores no checkpoints"))
+}
+
+impl wit::HostInbox for Sandbox {
+    async fn receive(
+        &mut self,
+        _: Resource<Inbox>,
+        max: u32,
+        timeout_ms: u32,
+    ) -> wasmtime::Result<Answer<wit::Packed>> {
+        let Some(consumer) = &mut self.redis.consumer else {
+            wasmtime::bail!("its inbox is closed")
+        };
+        let messages =
+            consumer.receive(max.max(1) as usize, Duration::from_millis(timeout_ms.into()));
+        Ok(self
+            .verdict
+            .guard(messages)
+            .await
+            .map(|Packed { offsets, data }| wit::Packed { offsets, data }))
+    }
+
+    async fn acknowledge(&mut self, _: Resource<Inbox>, count: u64) -> wasmtime::Result<()> {
+        self.redis.consumer.iter_mut().for_each(|consumer| consumer.acknowledge(count as usize));
+        Ok(())
+    }
+
+    async fn drop(&mut self, inbox: Resource<Inbox>) -> wasmtime::Result<()> {
+        self.handles.delete(inbox)?;
         Ok(())
     }
 }

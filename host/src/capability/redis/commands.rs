@@ -28,6 +28,8 @@ enum Keys {
     First,
     All,
     Alternate,
+    /// A script's first key, which tells its slot.
+    Third,
 }
 
 #[derive(Debug)]
@@ -70,6 +72,8 @@ const TABLE: &[Spec] = {
         spec("ZREM", Overwrite, First),
         spec("LREM", Accumulate, First),
         spec("RPUSH", Accumulate, First),
+        // The channel stands for a key, so that `sandbox.keys` narrows it too.
+        spec("PUBLISH", Accumulate, First),
         spec("PEXPIRE", Overwrite, First),
         spec("EXPIREAT", Overwrite, First),
         spec("PEXPIREAT", Overwrite, First),
@@ -90,6 +94,9 @@ const TABLE: &[Spec] = {
 pub const SCAN: Spec = spec("SCAN", Effect::Read, Keys::None);
 pub const SSCAN: Spec = spec("SSCAN", Effect::Read, Keys::First);
 pub const HSCAN: Spec = spec("HSCAN", Effect::Read, Keys::First);
+pub const LPOP: Spec = spec("LPOP", Effect::Accumulate, Keys::First);
+/// The host's script may be sent again.
+pub const EVAL: Spec = spec("EVAL", Effect::Overwrite, Keys::Third);
 
 /// Byte strings, end to end.
 #[derive(Debug)]
@@ -166,6 +173,12 @@ impl Pipeline {
         self.commands.push((spec, start..self.arguments.len()));
     }
 
+    /// Adds to the last command.
+    pub fn push_argument(&mut self, argument: &[u8]) {
+        self.arguments.push(argument);
+        self.commands.last_mut().expect("a command").1.end += 1;
+    }
+
     pub fn len(&self) -> usize {
         self.commands.len()
     }
@@ -204,13 +217,14 @@ impl<'a> Command<'a> {
     }
 
     pub fn keys(self) -> impl Iterator<Item = &'a [u8]> {
-        let (end, step) = match self.spec.keys {
-            Keys::None => (0, 1),
-            Keys::First => (self.len.min(2), 1),
-            Keys::All => (self.len, 1),
-            Keys::Alternate => (self.len, 2),
+        let (positions, step) = match self.spec.keys {
+            Keys::None => (0..0, 1),
+            Keys::First => (1..self.len.min(2), 1),
+            Keys::Third => (3..self.len.min(4), 1),
+            Keys::All => (1..self.len, 1),
+            Keys::Alternate => (1..self.len, 2),
         };
-        (1..end).step_by(step).map(move |index| self.arguments.get(self.start + index))
+        positions.step_by(step).map(move |index| self.arguments.get(self.start + index))
     }
 
     pub fn writes(self) -> bool {
@@ -222,11 +236,13 @@ impl<'a> Command<'a> {
         if self.spec.name.ends_with("PUSH") { self.len.saturating_sub(2) } else { 1 }
     }
 
+    /// The name and the arguments.
+    pub fn words(self) -> impl ExactSizeIterator<Item = &'a [u8]> {
+        (self.start..self.start + self.len).map(move |index| self.arguments.get(index))
+    }
+
     pub fn encode(self, out: &mut Vec<u8>) {
-        resp::encode(
-            (self.start..self.start + self.len).map(|index| self.arguments.get(index)),
-            out,
-        );
+        resp::encode(self.words(), out);
     }
 
     fn check(self, access: &KeyAccess) -> Result<(), String> {

@@ -1,6 +1,5 @@
 //! The servers behind one grant: connecting to them, and noticing what changed.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -9,6 +8,7 @@ use rtunnel_contract::{Fault, fault};
 use tokio_rustls::TlsConnector;
 
 use super::grant::{Grant, Servers};
+use super::memory::{Acquaintance, Memory};
 use super::node::{Node, Trouble};
 use super::replication;
 use super::topology::{Shard, Topology};
@@ -27,14 +27,7 @@ pub struct Deployment {
     pub(super) info_is_unsafe: AtomicBool,
     /// The latest that any session found.
     pub(super) topology: Mutex<Option<Topology>>,
-    acquaintances: Mutex<HashMap<Address, Acquaintance>>,
-}
-
-/// What is remembered of a server, to tell that it was restarted and whether it lost everything.
-#[derive(Clone)]
-struct Acquaintance {
-    run_id: String,
-    had_keys: bool,
+    pub(super) memory: Mutex<Memory>,
 }
 
 impl Deployment {
@@ -52,7 +45,7 @@ impl Deployment {
             was_reached: AtomicBool::new(false),
             info_is_unsafe: AtomicBool::new(false),
             topology: Mutex::default(),
-            acquaintances: Mutex::default(),
+            memory: Mutex::default(),
         })
     }
 
@@ -153,7 +146,7 @@ impl Deployment {
 
     /// Notes that a server has been sent writes.
     pub fn wrote_to(&self, address: &Address) {
-        if let Some(acquaintance) = self.acquaintances.lock().get_mut(address) {
+        if let Some(acquaintance) = self.memory.lock().servers.get_mut(&address.to_string()) {
             acquaintance.had_keys = true;
         }
     }
@@ -161,15 +154,16 @@ impl Deployment {
     fn notice_restart(&self, node: &Node) -> Result<(), Trouble> {
         let Some(run_id) = node.info.get("run_id") else { return Ok(()) };
         let has_keys = node.info.get(&format!("db{}", self.grant.database)).is_some();
-        let mut acquaintances = self.acquaintances.lock();
+        let acquaintances = &mut self.memory.lock().servers;
         let now = Acquaintance { run_id: run_id.into(), had_keys: has_keys };
-        let known = acquaintances.entry(node.address.clone()).or_insert(now.clone());
+        let known = acquaintances.entry(node.address.to_string()).or_insert(now.clone());
         if known.run_id == run_id {
             return Ok(());
         }
-        if known.had_keys && !has_keys {
+        // Lists that are consumed are meant to run empty.
+        if known.had_keys && !has_keys && self.grant.feed.is_none() {
             return Err(Trouble::Lasting(format!(
-                "Redis at {} was restarted during the job and came back empty, so rows are lost; turn on its persistence, and run the job again",
+                "Redis at {} was restarted during the job and came back empty, so rows are lost; turn on its persistence, and start the job afresh",
                 node.address
             )));
         }

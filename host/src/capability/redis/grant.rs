@@ -4,7 +4,8 @@ use std::fmt;
 use std::time::Duration;
 
 use super::glob::Glob;
-use crate::capability::{Address, tls};
+use super::once::MARKER_PREFIX;
+use crate::capability::{Address, Login, tls};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Grant {
@@ -13,6 +14,7 @@ pub struct Grant {
     pub database: u32,
     pub tls: Option<tls::Settings>,
     pub keys: KeyAccess,
+    pub feed: Option<Feed>,
     pub read_from_replicas: bool,
     /// Where a failover is possible, count a write as done only once the replicas have it.
     pub wait_for_replicas: bool,
@@ -20,6 +22,14 @@ pub struct Grant {
     pub timeout: Duration,
     pub reconnect_timeout: Duration,
     pub max_value_bytes: usize,
+}
+
+/// What a source may take messages from.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Feed {
+    Lists(Vec<String>),
+    Channels(Vec<String>),
+    Patterns(Vec<String>),
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -32,18 +42,6 @@ pub enum Servers {
         master_name: String,
         login: Login,
     },
-}
-
-#[derive(Clone, Default, PartialEq)]
-pub struct Login {
-    pub user: Option<String>,
-    pub password: Option<String>,
-}
-
-impl fmt::Debug for Login {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Login").field("user", &self.user).finish_non_exhaustive()
-    }
 }
 
 /// A sink writes, and any other stage reads.
@@ -65,11 +63,11 @@ impl KeyAccess {
         Self { writes: true, patterns: None, narrowed: narrowed.map(globs) }
     }
 
+    /// The markers of any job are the host's alone.
     pub(super) fn allows(&self, key: &[u8]) -> bool {
-        self.patterns
-            .iter()
-            .chain(&self.narrowed)
-            .all(|globs| globs.iter().any(|glob| glob.matches(key)))
+        let mut sets = self.patterns.iter().chain(&self.narrowed);
+        !key.starts_with(MARKER_PREFIX.as_bytes())
+            && sets.all(|globs| globs.iter().any(|glob| glob.matches(key)))
     }
 }
 
@@ -115,6 +113,18 @@ impl fmt::Display for Servers {
 impl fmt::Display for Grant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let tls = if self.tls.is_some() { ", over TLS" } else { "" };
-        write!(f, "{} in Redis database {} on {}{tls}", self.keys, self.database, self.servers)
+        match &self.feed {
+            Some(Feed::Lists(keys)) => {
+                write!(f, "pop from and push back to {}", listed(keys, ", "))?
+            }
+            Some(Feed::Channels(names) | Feed::Patterns(names)) => {
+                write!(f, "subscribe to {}", listed(names, ", "))?;
+            }
+            None => {}
+        }
+        if self.feed.is_none() || self.keys.patterns.iter().any(|globs| !globs.is_empty()) {
+            write!(f, "{}{}", if self.feed.is_some() { ", and " } else { "" }, self.keys)?;
+        }
+        write!(f, " in Redis database {} on {}{tls}", self.database, self.servers)
     }
 }

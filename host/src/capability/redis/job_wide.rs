@@ -99,9 +99,20 @@ impl Database {
         Ok(read_back)
     }
 
+    /// Takes up the keys that were cleared before the job was continued.
+    pub async fn note_cleared(&self, hashes: Vec<u128>) {
+        self.cleared.lock().await.extend(hashes);
+    }
+
     /// Deletes the keys that were not cleared before. Other writers wait meanwhile, so that none
     /// writes to a key that is about to go.
-    pub async fn clear_once(&self, session: &mut Session, keys: &Packed) -> Result<(), Fault> {
+    /// With `remember`, checkpoints learn of them.
+    pub async fn clear_once(
+        &self,
+        session: &mut Session,
+        keys: &Packed,
+        remember: bool,
+    ) -> Result<(), Fault> {
         let mut cleared = self.cleared.lock().await;
         let fresh: Vec<&[u8]> = (0..keys.len())
             .map(|index| keys.get(index))
@@ -121,7 +132,11 @@ impl Database {
                 Some((key, error)) => {
                     refusal = format!("{}: {}", quote(key), String::from_utf8_lossy(error))
                 }
-                None => return Ok(()),
+                None => {
+                    let hashes = fresh.iter().filter(|_| remember).map(|key| xxh3_128(key));
+                    session.deployment.memory.lock().cleared.recent.extend(hashes);
+                    return Ok(());
+                }
             }
         }
         fresh.iter().for_each(|key| _ = cleared.remove(&xxh3_128(key)));

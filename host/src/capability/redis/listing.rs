@@ -23,6 +23,7 @@ use super::resp::{Replies, kind};
 use super::session::Session;
 use super::spool::Spool;
 use super::topology::{SLOTS, Topology, slot_of};
+use crate::capability::Shelf;
 
 const FIRST_COUNT: u32 = 100;
 const MAX_COUNT: u32 = 10_000;
@@ -40,7 +41,11 @@ pub enum Subject {
     Fields(Vec<u8>),
 }
 
-pub struct Listing(State);
+pub struct Listing {
+    state: State,
+    /// Its name on the shelf.
+    kept: Option<Arc<str>>,
+}
 
 enum State {
     Running(AbortOnDropHandle<Result<Spool, Fault>>),
@@ -55,18 +60,35 @@ impl Listing {
         count: Option<u32>,
         permit: OwnedSemaphorePermit,
     ) -> Self {
-        Self(State::Running(AbortOnDropHandle::new(tokio::spawn(async move {
+        let task = AbortOnDropHandle::new(tokio::spawn(async move {
             let _permit = permit;
             let mut spool = Scan { deployment, subject, count }.list().await?;
             tokio::task::block_in_place(|| spool.finish()).map_err(spool_fault)?;
             Ok(spool)
-        }))))
+        }));
+        Self { state: State::Running(task), kept: None }
+    }
+
+    pub(super) fn restore(name: &str, shelf: &Shelf) -> Result<Self, Fault> {
+        let opened = shelf.open(name).and_then(|(file, name)| Ok((Spool::load(file)?, name)));
+        let (spool, name) = opened.map_err(|error| fault!("cannot read its listing: {error}"))?;
+        Ok(Self { state: State::Ended(Ok(spool)), kept: Some(name) })
+    }
+
+    pub(super) fn keep(&mut self, shelf: &Shelf) -> Result<String, Fault> {
+        if self.kept.is_none() {
+            let spool = self.spool()?;
+            self.kept = Some(shelf.put(|file| spool.save(file)).map_err(|error| {
+                fault!("cannot save its listing in {}: {error}", shelf.folder().display())
+            })?);
+        }
+        Ok(self.kept.as_deref().unwrap_or_default().into())
     }
 
     pub(super) async fn poll(&mut self) -> Result<Option<u64>, Fault> {
-        if let State::Running(task) = &mut self.0 {
+        if let State::Running(task) = &mut self.state {
             let Ok(outcome) = tokio::time::timeout(POLL_TIME, task).await else { return Ok(None) };
-            self.0 = State::Ended(outcome.unwrap_or_else(|error| Err(error.into())));
+            self.state = State::Ended(outcome.unwrap_or_else(|error| Err(error.into())));
         }
         self.spool().map(|spool| Some(spool.len()))
     }
@@ -76,7 +98,7 @@ impl Listing {
     }
 
     fn spool(&self) -> Result<&Spool, Fault> {
-        match &self.0 {
+        match &self.state {
             State::Running(_) => Err(fault!("it read a listing before the scan had ended")),
             State::Ended(outcome) => outcome.as_ref().map_err(Fault::clone),
         }

@@ -10,10 +10,9 @@ use std::time::{Duration, Instant};
 use redis::FromRedisValue;
 use tokio_rustls::TlsConnector;
 
-use super::grant::Login;
 use super::link::{Allowance, Link};
 use super::resp;
-use crate::capability::{Address, tls};
+use crate::capability::{Address, Login, tls};
 
 /// A host that drops packets should not use up the whole time allowed for reconnecting.
 const MAX_CONNECT_TIME: Duration = Duration::from_secs(5);
@@ -111,15 +110,8 @@ impl Node {
     }
 
     async fn log_in(&self, login: &Login) -> Result<(), Trouble> {
-        let password = login.password.as_deref();
-        let said: Said<()> = match (&login.user, password) {
-            (None, None) => return Ok(()),
-            // Redis 5 knows no users, and a URL often names the default one.
-            (Some(user), _) if user != "default" || password.is_none() => {
-                self.ask(&["AUTH", user, password.unwrap_or_default()]).await?
-            }
-            _ => self.ask(&["AUTH", password.unwrap_or_default()]).await?,
-        };
+        let Some(words) = login_command(login) else { return Ok(()) };
+        let said: Said<()> = self.ask(&words).await?;
         said.map_err(|refusal| {
             // A server without AUTH echoes the arguments.
             let refusal = refusal.split(", with args").next().unwrap_or_default();
@@ -179,4 +171,13 @@ pub fn needs_password(address: &Address) -> Trouble {
     Trouble::Lasting(format!(
         "Redis at {address} wants a password (NOAUTH); set `auth`, and `user` for an ACL user"
     ))
+}
+
+pub fn login_command(login: &Login) -> Option<Vec<&str>> {
+    match (login.user.as_deref(), login.password.as_deref()) {
+        (None, None) => None,
+        // Redis 5 knows no users, and a URL often names the default one.
+        (None | Some("default"), Some(password)) => Some(vec!["AUTH", password]),
+        (Some(user), password) => Some(vec!["AUTH", user, password.unwrap_or_default()]),
+    }
 }

@@ -70,7 +70,8 @@ struct Findings {
     moved: bool,
     answered: usize,
     rows_in_doubt: usize,
-    key_in_doubt: Option<String>,
+    /// The first such command's name and key.
+    in_doubt: Option<(&'static str, String)>,
 }
 
 /// The state of each command of each flight that is not recovered yet.
@@ -95,15 +96,25 @@ pub async fn settle(session: &mut Session) -> Result<(), Fault> {
     let (mut backoff, mut idle_rounds, mut unreachable) = (Backoff::new(limit), 0, None);
     loop {
         let mut findings = recovery.examine(session).await?;
-        if let Some(key) = &findings.key_in_doubt {
+        if let Some((name, key)) = &findings.in_doubt {
             let cause =
                 findings.trouble.as_ref().map_or("the master failed over", Trouble::message);
             let rows = findings.rows_in_doubt;
-            return Err(fault!(
-                "{cause}. {rows} rows are in doubt, the first for the list {key}: they may or may not have been written, and sending \
-                 them again could double them. Check the list, or rerun with replace_keys = true"
-            )
-            .transient());
+            let unknown =
+                "they may or may not have been written, and sending them again could double them";
+            let doubt = match *name {
+                "LPOP" => {
+                    format!("the list {key}: they may have been popped, and then they are lost")
+                }
+                "PUBLISH" => format!("the channel {key}: {unknown}"),
+                _ => format!(
+                    "the list {key}: {unknown}. Check the list, or rerun with replace_keys = true"
+                ),
+            };
+            let mut fault = fault!("{cause}. {rows} rows are in doubt, the first for {doubt}");
+            // Starting again would hide that loss.
+            fault.transient = *name != "LPOP";
+            return Err(fault);
         }
         if !recovery.states.iter().flatten().any(|state| matches!(state, State::Due(_))) {
             recovery.finish(session);
@@ -331,8 +342,8 @@ impl Findings {
         }
         if sent && command.spec.effect == Effect::Accumulate {
             self.rows_in_doubt += command.rows();
-            self.key_in_doubt
-                .get_or_insert_with(|| quote(command.keys().next().unwrap_or_default()));
+            let key = command.keys().next().unwrap_or_default();
+            self.in_doubt.get_or_insert_with(|| (command.spec.name, quote(key)));
         }
     }
 }

@@ -156,6 +156,26 @@ impl Spool {
         Ok(bytes)
     }
 
+    /// Writes a finished spool: its entries, their number, and whether they have values.
+    pub fn save(&self, out: &mut dyn Write) -> io::Result<()> {
+        let end = self.flushed + self.buffer.len() as u64;
+        for position in (0..end).step_by(PAGE_BYTES) {
+            out.write_all(&self.bytes(position, PAGE_BYTES)?)?;
+        }
+        out.write_all(&self.entries.to_le_bytes())?;
+        out.write_all(&[self.with_values.into()])
+    }
+
+    /// Reads in place what [`save`](Self::save) wrote.
+    pub fn load(file: File) -> io::Result<Self> {
+        let mut trailer = [0; 9];
+        let flushed = file.metadata()?.len().saturating_sub(trailer.len() as u64);
+        file.read_exact_at(&mut trailer, flushed)?;
+        let [entries @ .., with_values] = trailer;
+        let entries = u64::from_le_bytes(entries);
+        Ok(Self { file: Some(file), flushed, entries, ..Self::new(with_values == 1) })
+    }
+
     /// Up to `max` entries from a position, and the position after them.
     pub fn read(&self, mut position: u64, max: usize) -> io::Result<(Packed, u64)> {
         let (mut page, mut count) = (Packed::default(), 0);

@@ -10,13 +10,11 @@ use serde::Deserialize;
 use super::shade;
 use crate::diagnostics::{Problem, Reporter};
 use crate::job::options::OptionReader;
-use crate::job::{MAX_PARALLELISM, Node, Settings, Value};
+use crate::job::{MAX_PARALLELISM, Node, Rate, Settings, Value};
 
 /// Keys, and families of keys, that are meant for other engines.
 const FOR_OTHER_ENGINES: [&str; 7] =
     ["jars", "savemode", "custom_parameters", "tag_filter", "spark", "flink", "execution"];
-
-const STREAMING_INTERVAL: Duration = Duration::from_secs(10);
 
 #[derive(Deserialize)]
 struct Env {
@@ -36,6 +34,8 @@ struct Env {
     bytes_per_second: Option<u64>,
     #[serde(rename = "job.retry.times")]
     retries: Option<u64>,
+    #[serde(rename = "job.retry.interval.seconds")]
+    retry_seconds: u64,
     #[serde(rename = "error_limit.records")]
     max_bad_rows: Option<u64>,
     #[serde(rename = "error_limit.percentage")]
@@ -55,7 +55,7 @@ fn specs() -> Vec<OptionSpec> {
         OptionSpec::integer("read_limit.rows_per_second", 1..=i64::MAX, ""),
         OptionSpec::integer("read_limit.bytes_per_second", 1..=i64::MAX, ""),
         OptionSpec::integer("job.retry.times", 0..=i64::MAX, ""),
-        OptionSpec::integer("job.retry.interval.seconds", 0..=i64::MAX, ""),
+        OptionSpec::integer("job.retry.interval.seconds", 0..=86_400, "").default(3),
         OptionSpec::integer("error_limit.records", 0..=i64::MAX, ""),
         OptionSpec::new("error_limit.percentage", OptionType::Number, ""),
         OptionSpec::string("error_output", ""),
@@ -97,25 +97,23 @@ pub fn settings(block: &Node, reporter: &Reporter) -> Result<Settings, Problem> 
         let message = "`error_limit.percentage` must be a fraction from 0 to 1; write 0.05 for 5%";
         return Err(reader.problem_with(block, "error_limit.percentage", message));
     }
-    if env.retries.is_some_and(|retries| retries > 0) {
-        let message = "`job.retry.times` has no effect: a failed job is not restarted, since that could repeat its writes. Lost Redis connections are retried for `reconnect_timeout_ms`";
-        reporter.warn(reader.problem_with(block, "job.retry.times", message))?;
-    }
     let positive = |milliseconds: Option<i64>| {
         milliseconds.filter(|&ms| ms > 0).map(|ms| Duration::from_millis(ms.unsigned_abs()))
     };
+    let retries_at = block.option("job.retry.times").map(|node| node.at);
     Ok(Settings {
         name: env.name,
         mode: env.mode,
         parallelism: parallelism(&reader, block)?.unwrap_or(1),
-        checkpoint_interval: positive(env.interval)
-            .or((env.mode == Mode::Streaming).then_some(STREAMING_INTERVAL)),
+        checkpoint_interval: positive(env.interval),
         checkpoint_timeout: env.timeout.map(Duration::from_millis),
         checkpoint_min_pause: positive(env.min_pause).unwrap_or_default(),
-        rows_per_second: env.rows_per_second,
-        bytes_per_second: env.bytes_per_second,
+        retries: env.retries.filter(|&retries| retries > 0).zip(retries_at),
+        retry_pause: Duration::from_secs(env.retry_seconds),
+        reader_rate: Rate { rows: env.rows_per_second, bytes: env.bytes_per_second },
         max_bad_rows: env.max_bad_rows,
         max_bad_share: env.max_bad_share,
         bad_row_file: env.error_output,
+        ..Settings::default()
     })
 }

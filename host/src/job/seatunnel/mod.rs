@@ -13,15 +13,11 @@ mod tokens;
 mod variables;
 mod wiring;
 
-use std::path::Path;
-
 use rtunnel_contract::Role;
 pub use variables::{PLACEHOLDERS, Variables, expand};
 
-use super::{Job, Members, Node, Value, read_file};
-use crate::diagnostics::{MASK, Position, Problem, Reporter, did_you_mean};
-
-const MAX_DEPTH: usize = 64;
+use super::{Job, MAX_DEPTH, Members, Node, Value, masking};
+use crate::diagnostics::{Position, Problem, Reporter, did_you_mean};
 
 fn is_plugin_section(key: &str) -> bool {
     Role::ALL.iter().any(|role| role.name() == key)
@@ -36,22 +32,7 @@ pub struct Document {
 }
 
 impl Document {
-    pub fn load(path: &Path, variables: &Variables, reporter: &Reporter) -> Result<Self, Problem> {
-        let extension = path
-            .extension()
-            .and_then(|extension| extension.to_str())
-            .unwrap_or_default()
-            .to_ascii_lowercase();
-        if ["sql", "yaml", "yml"].contains(&extension.as_str()) {
-            let name = path.display();
-            return Err(Problem::new(format!(
-                "{name}: .{extension} jobs are not supported; write the job in HOCON or JSON"
-            )));
-        }
-        Self::parse(read_file(path, reporter)?, extension == "json", variables, reporter)
-    }
-
-    fn parse(
+    pub fn parse(
         text: &str,
         json: bool,
         variables: &Variables,
@@ -93,34 +74,9 @@ impl Document {
         self.root.option("env").and_then(|env| env.option("shade.identifier")).is_some()
     }
 
-    /// Hides secret options at any depth, their values wherever else they stand, and passwords in URLs.
+    /// Outside the sections are the variables that secrets may have been filled from.
     pub fn mask_secrets(&mut self, reporter: &Reporter) {
-        let secrets = reporter.secrets.read();
-        let mut hidden = std::collections::HashSet::new();
-        self.root.visit_scalars(&mut Vec::new(), &mut |keys, node| {
-            if let Some(text) =
-                node.typed_text().filter(|_| keys.iter().any(|key| secrets.is_secret(key)))
-            {
-                hidden.insert(text.to_owned());
-                node.value = Value::String(MASK.into());
-            }
-            let text = node.typed_text().unwrap_or_default();
-            hidden
-                .extend(secrets.url_secrets(text).into_iter().map(|range| text[range].to_owned()));
-        });
-        self.root.visit_scalars(&mut Vec::new(), &mut |keys, node| {
-            // Outside the sections are the variables that secrets may have been filled from.
-            let is_variable = !is_plugin_section(&keys[0]) && keys[0] != "env";
-            match node.typed_text() {
-                Some(text) if is_variable && hidden.contains(text) => {
-                    node.value = Value::String(MASK.into())
-                }
-                Some(text) if text.contains("://") => {
-                    node.value = Value::String(secrets.mask_url(text))
-                }
-                _ => {}
-            }
-        });
+        masking::mask(&mut self.root, reporter, |key| !is_plugin_section(key) && key != "env");
     }
 
     pub fn tree(&self) -> &Node {

@@ -8,10 +8,7 @@ use serde::Deserialize;
 use super::env;
 use crate::diagnostics::{Position, Problem, Reporter, did_you_mean};
 use crate::job::options::OptionReader;
-use crate::job::{Block, Node, Value};
-
-/// Each block needs a thread or more.
-const MAX_BLOCKS: usize = 1000;
+use crate::job::{Block, MAX_BLOCKS, Node, Value};
 
 #[derive(Deserialize)]
 struct Wiring {
@@ -79,14 +76,10 @@ fn read_block(role: Role, node: &Node, reporter: &Reporter) -> Result<Unwired, P
     options
         .retain(|key, _| !specs.iter().any(|spec| spec.name == *key || spec.aliases.contains(key)));
     let block = Block {
-        role,
-        plugin: wiring.plugin_name,
-        at: node.at,
-        options: Node::new(Value::Object(options), node.at),
         output_name: wiring.plugin_output.filter(|_| role != Role::Sink),
-        inputs: Vec::new(),
         // As on SeaTunnel's own engine, a sink always has its input's.
         parallelism: env::parallelism(&reader, node)?.filter(|_| role != Role::Sink),
+        ..Block::new(role, wiring.plugin_name, node.at, Node::new(Value::Object(options), node.at))
     };
     let inputs_at =
         node.option("plugin_input").or_else(|| node.option("source_table_name")).unwrap_or(node).at;

@@ -1,0 +1,86 @@
+//! Which files a block names.
+
+use std::fmt;
+use std::path::{Component, Path, PathBuf};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Grant {
+    /// A file, or a folder with everything below it.
+    root: PathBuf,
+    /// How the names directly in that folder must start.
+    name_start: String,
+}
+
+/// A path inside a grant.
+#[derive(Debug, PartialEq)]
+pub struct Place<'a> {
+    pub root: &'a Path,
+    /// Empty for the root itself.
+    pub below: PathBuf,
+}
+
+impl Grant {
+    /// A path reaches up to its first placeholder or wildcard.
+    pub fn new(written: &str) -> Self {
+        let open_end = [written.find("${"), written.find(['*', '?'])].into_iter().flatten().min();
+        let (root, name_start) = open_end.map_or((written, ""), |end| {
+            written[..end].split_at(written[..end].rfind('/').map_or(0, |slash| slash + 1))
+        });
+        Self { root: normal(Path::new(root)), name_start: name_start.into() }
+    }
+
+    pub fn absolute_root(&self) -> PathBuf {
+        std::path::absolute(&self.root).unwrap_or_else(|_| self.root.clone())
+    }
+
+    pub(super) fn place(&self, path: &Path) -> Option<Place<'_>> {
+        let path = normal(path);
+        let below = path.strip_prefix(&self.root).ok()?;
+        let stays_inside = below.components().all(|part| matches!(part, Component::Normal(_)));
+        let first = below.iter().next().map(|name| name.as_encoded_bytes());
+        (stays_inside && first.is_none_or(|name| name.starts_with(self.name_start.as_bytes())))
+            .then(|| Place { root: &self.root, below: below.into() })
+    }
+}
+
+/// Without `.` parts, and with one in front of a relative path, so that none is empty.
+fn normal(path: &Path) -> PathBuf {
+    Path::new(".").join(path).components().collect()
+}
+
+impl fmt::Display for Grant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.name_start.as_str() {
+            "" => write!(f, "{}", self.root.display()),
+            start => write!(f, "{}*", self.root.join(start).display()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn below(written: &str, path: &str) -> Option<String> {
+        Grant::new(written).place(Path::new(path)).map(|place| place.below.display().to_string())
+    }
+
+    #[test]
+    fn a_path_reaches_below_itself_only() {
+        assert_eq!(below("/data/in/", "/data//in/./a/b.csv").unwrap(), "a/b.csv");
+        assert_eq!(below("../in", "./../in").unwrap(), "");
+        for outside in ["/data", "/data/input", "/data/in/../out", "data/in"] {
+            assert_eq!(below("/data/in", outside), None, "{outside}");
+        }
+    }
+
+    #[test]
+    fn a_pattern_reaches_the_names_that_start_like_it() {
+        assert_eq!(below("/data/part-*/x", "/data/part-1/y").unwrap(), "part-1/y");
+        assert_eq!(below("out_${table_name}", "out_users/a").unwrap(), "out_users/a");
+        assert_eq!(below("*.csv", ".").unwrap(), "");
+        for (written, outside) in [("/data/part-*", "/data/keys"), ("*.csv", "/etc"), ("?", "..")] {
+            assert_eq!(below(written, outside), None, "{outside}");
+        }
+    }
+}

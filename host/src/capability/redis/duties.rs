@@ -1,0 +1,49 @@
+//! What the host does at a stage's deployments by itself, around the plugin's own work.
+
+use rtunnel_contract::{Fault, fault};
+
+use super::binding::connect;
+use super::once::{MARKER_PREFIX, Markers};
+use crate::capability::{Access, Verdict};
+
+/// Logs in to each, so that a wrong address or password shows before a long scan and before any
+/// other stage writes.
+pub async fn check_servers(access: &Access) -> Result<(), Fault> {
+    for name in access.grants.redis.keys() {
+        let connection = connect(access, name, &Verdict::default()).await?;
+        if let Some(shelf) = &access.services.shelf {
+            let cleared = connection.session.deployment.memory.lock().cleared.all(shelf)?;
+            connection.database.note_cleared(cleared).await;
+        }
+    }
+    Ok(())
+}
+
+/// The inner fault is a server's refusal to run the script of `apply-once`.
+pub async fn check_scripts(access: &Access) -> Result<Result<(), Fault>, Fault> {
+    for name in access.grants.redis.keys() {
+        let mut session = connect(access, name, &Verdict::default()).await?.session;
+        if let Some(refusal) = Markers::new(&mut session, access, name).probe().await? {
+            return Ok(Err(fault!(
+                "`is_exactly_once` needs scripts: EVAL, and GET, SET and DEL on keys that start with `{MARKER_PREFIX}`. {refusal}"
+            )
+            .at("is_exactly_once")));
+        }
+    }
+    Ok(Ok(()))
+}
+
+/// Deletes retired markers, and fails unless the others say what they must.
+pub async fn settle_markers(access: &Access) -> Result<(), Fault> {
+    let deployments = access.deployments.lock().clone();
+    for (name, deployment) in deployments {
+        let ledger = deployment.memory.lock().ledger.clone();
+        if !(ledger.applied.is_empty() && ledger.retired.is_empty()) {
+            let mut session = connect(access, &name, &Verdict::default()).await?.session;
+            let mut markers = Markers::new(&mut session, access, &name);
+            markers.sweep().await?;
+            markers.verify().await?;
+        }
+    }
+    Ok(())
+}

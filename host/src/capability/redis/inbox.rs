@@ -1,0 +1,186 @@
+//! Messages from lists and channels.
+//!
+//! The host remembers each popped element until the plugin acknowledges it, so that even a plugin
+//! that crashes loses none.
+//!
+//! Lists are polled and not waited on with BLPOP. If the connection is cut during a pop, nobody can
+//! tell whether an element was taken, and BLPOP would make that true of every idle moment.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use rtunnel_contract::{Fault, fault};
+use rtunnel_formats::quote;
+
+use super::commands::{self, Packed, Pipeline};
+use super::grant::Feed;
+use super::resp::{Replies, kind};
+use super::session::Session;
+use super::subscription::Subscription;
+
+const POLL_PAUSE: Duration = Duration::from_millis(20);
+const MAX_POPS: usize = 100;
+/// Past this, no more is popped until a checkpoint has been acknowledged.
+const MAX_UNACKNOWLEDGED_BYTES: usize = 64 << 20;
+
+/// The plugin's handle. What it stands for stays with the instance.
+pub struct Inbox;
+
+pub enum Consumer {
+    Lists(Box<Lists>),
+    Channels(Subscription),
+}
+
+impl Consumer {
+    pub async fn start(session: &Session, feed: &Feed) -> Result<Self, Fault> {
+        // A popped value must be taken in whatever its size, so that it can be pushed back.
+        let own = Session::open(session.deployment.clone(), 0, u32::MAX as usize / 2).await?;
+        Ok(match feed {
+            Feed::Lists(keys) => Self::Lists(Box::new(Lists {
+                session: own,
+                keys: keys.clone(),
+                popping: None,
+                unacknowledged: VecDeque::new(),
+                bytes: 0,
+            })),
+            Feed::Channels(names) => {
+                Self::Channels(Subscription::start(&own, "SUBSCRIBE", names).await?)
+            }
+            Feed::Patterns(names) => {
+                Self::Channels(Subscription::start(&own, "PSUBSCRIBE", names).await?)
+            }
+        })
+    }
+
+    pub async fn receive(&mut self, max: usize, timeout: Duration) -> Result<Packed, Fault> {
+        match self {
+            Self::Lists(lists) => lists.receive(max, timeout).await,
+            Self::Channels(subscription) => subscription.receive(max, timeout).await,
+        }
+    }
+
+    pub fn acknowledge(&mut self, count: usize) {
+        if let Self::Lists(lists) = self {
+            let safe = lists.unacknowledged.drain(..count.min(lists.unacknowledged.len()));
+            lists.bytes -= safe.map(|(_, element)| weight(&element)).sum::<usize>();
+        }
+    }
+
+    pub async fn give_back(self) -> Result<(), Fault> {
+        match self {
+            Self::Lists(lists) => lists.give_back().await,
+            Self::Channels(_) => Ok(()),
+        }
+    }
+}
+
+pub struct Lists {
+    session: Session,
+    keys: Vec<String>,
+    /// The list whose pops are in flight.
+    popping: Option<usize>,
+    /// Each with the position of its list.
+    unacknowledged: VecDeque<(usize, Vec<u8>)>,
+    bytes: usize,
+}
+
+fn weight(element: &[u8]) -> usize {
+    element.len() + size_of::<(usize, Vec<u8>)>()
+}
+
+impl Lists {
+    async fn receive(&mut self, max: usize, timeout: Duration) -> Result<Packed, Fault> {
+        let (began, known) = (Instant::now(), self.unacknowledged.len());
+        loop {
+            if self.bytes < MAX_UNACKNOWLEDGED_BYTES
+                && let Some((list, length)) = self.first_with_elements().await?
+            {
+                let (mut pops, key) = (Pipeline::default(), self.keys[list].as_bytes());
+                (0..length.min(max).min(MAX_POPS)).for_each(|_| pops.push(&commands::LPOP, &[key]));
+                self.popping = Some(list);
+                self.session.submit(pops).await?;
+                self.collect_pops().await?;
+            }
+            let left = timeout.saturating_sub(began.elapsed());
+            if self.unacknowledged.len() > known || left.is_zero() {
+                break;
+            }
+            tokio::time::sleep(left.min(POLL_PAUSE)).await;
+        }
+        let (mut messages, limit) =
+            (Packed::default(), self.session.deployment.grant.max_value_bytes);
+        for (list, element) in self.unacknowledged.range(known..) {
+            let key = &self.keys[*list];
+            if element.len() > limit {
+                return Err(fault!(
+                    "the list {} holds a value of more than {limit} bytes; raise `max_value_bytes` to read it",
+                    quote(key)
+                ));
+            }
+            messages.push(key.as_bytes());
+            messages.push(element);
+        }
+        Ok(messages)
+    }
+
+    async fn first_with_elements(&mut self) -> Result<Option<(usize, usize)>, Fault> {
+        let mut lengths = Pipeline::default();
+        self.keys.iter().for_each(|key| lengths.push(commands::known("LLEN"), &[key.as_bytes()]));
+        let (replies, _) = self.session.run(lengths).await?;
+        (0..self.keys.len()).try_for_each(|list| self.check(&replies, list, list))?;
+        let length = |list: usize| redis::from_redis_value(replies.value(list)).unwrap_or(0);
+        Ok((0..self.keys.len()).map(|list| (list, length(list))).find(|&(_, length)| length > 0))
+    }
+
+    async fn collect_pops(&mut self) -> Result<(), Fault> {
+        let Some(list) = self.popping else { return Ok(()) };
+        let finished = self.session.finish_last().await.map(|(replies, _)| replies);
+        self.popping = None;
+        let replies = finished?;
+        for (kind, _, element) in (0..replies.len()).flat_map(|index| replies.elements(index)) {
+            if kind == kind::STRING {
+                self.bytes += weight(element);
+                self.unacknowledged.push_back((list, element.into()));
+            }
+        }
+        (0..replies.len()).try_for_each(|index| self.check(&replies, index, list))
+    }
+
+    fn check(&self, replies: &Replies, index: usize, list: usize) -> Result<(), Fault> {
+        replies.error(index).map_or(Ok(()), |error| {
+            Err(fault!(
+                "Redis at {} refused to use the list {}: {}",
+                self.session.deployment.grant.servers,
+                quote(&self.keys[list]),
+                String::from_utf8_lossy(error)
+            ))
+        })
+    }
+
+    /// Puts the elements back at the heads of their lists, in their old order.
+    async fn give_back(mut self) -> Result<(), Fault> {
+        let in_flight = self.collect_pops().await;
+        let count = self.unacknowledged.len();
+        let push_back = async {
+            self.session = Session::open(self.session.deployment.clone(), 0, 1 << 20).await?;
+            let mut pushes = Pipeline::default();
+            for (list, element) in self.unacknowledged.iter().rev() {
+                pushes.push(commands::known("LPUSH"), &[self.keys[*list].as_bytes(), element]);
+            }
+            let (replies, _) = self.session.run(pushes).await?;
+            let mut lists = self.unacknowledged.iter().rev().enumerate();
+            lists.try_for_each(|(index, (list, _))| self.check(&replies, index, *list))
+        };
+        if count > 0 {
+            push_back.await.map_err(|fault: Fault| {
+                fault.context(format_args!(
+                    "{count} popped elements may be lost: cannot push them back"
+                ))
+            })?;
+            self.session.deployment.notice(format!(
+                "{count} popped elements were not known to be written, and are back on their lists"
+            ));
+        }
+        in_flight
+    }
+}

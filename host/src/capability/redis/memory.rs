@@ -1,0 +1,100 @@
+//! What the host must still know of a deployment when a job is continued. It is saved with each
+//! checkpoint, as JSON, so members may be added but never renamed.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read};
+
+use rtunnel_contract::{Fault, fault};
+use serde::{Deserialize, Serialize};
+
+use super::binding::deployment;
+use crate::capability::{Access, Shelf};
+
+/// More hashes than this move from the checkpoint itself to the shelf.
+const MAX_RECENT_KEYS: usize = 4096;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Memory {
+    /// By address.
+    pub servers: BTreeMap<String, Acquaintance>,
+    pub ledger: Ledger,
+    pub cleared: Cleared,
+}
+
+/// Enough to tell that a server was restarted, and whether it lost everything.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Acquaintance {
+    pub run_id: String,
+    pub had_keys: bool,
+}
+
+/// What the markers of `apply-once` must say.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Ledger {
+    /// Part of the markers' names.
+    pub generation: u64,
+    /// By slot, the commands of all the commits that are complete.
+    pub applied: BTreeMap<u16, u64>,
+    /// The slots whose markers of the generation before are yet to be deleted.
+    pub retired: Vec<u16>,
+}
+
+/// The hashes of the keys that `clear-once` has deleted, and must not delete again.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Cleared {
+    pub recent: Vec<u128>,
+    shelved: Vec<String>,
+}
+
+impl Cleared {
+    fn shelve(&mut self, shelf: &Shelf) -> io::Result<()> {
+        if self.recent.len() > MAX_RECENT_KEYS {
+            let bytes: Vec<u8> = self.recent.iter().flat_map(|hash| hash.to_le_bytes()).collect();
+            let name = shelf.put(|file| file.write_all(&bytes))?;
+            self.shelved.push(name.to_string());
+            self.recent = Vec::new();
+        }
+        Ok(())
+    }
+
+    pub fn all(&self, shelf: &Shelf) -> Result<Vec<u128>, Fault> {
+        let mut bytes = Vec::new();
+        for name in &self.shelved {
+            shelf
+                .open(name)
+                .and_then(|(mut file, _)| file.read_to_end(&mut bytes))
+                .map_err(|error| fault!("cannot read which keys were replaced: {error}"))?;
+        }
+        let shelved = bytes.as_chunks().0.iter().copied().map(u128::from_le_bytes);
+        Ok(shelved.chain(self.recent.iter().copied()).collect())
+    }
+}
+
+/// A stage's memories, for a checkpoint. Empty if it has used no Redis.
+pub fn remember(access: &Access) -> Result<Vec<u8>, Fault> {
+    let mut memories = BTreeMap::new();
+    for (name, deployment) in access.deployments.lock().iter() {
+        let mut memory = deployment.memory.lock();
+        if let Some(shelf) = &access.services.shelf {
+            memory
+                .cleared
+                .shelve(shelf)
+                .map_err(|error| fault!("cannot save which keys were replaced: {error}"))?;
+        }
+        memories.insert(name.clone(), memory.clone());
+    }
+    Ok(if memories.is_empty() { Vec::new() } else { serde_json::to_vec(&memories)? })
+}
+
+/// The reverse, before the stage connects.
+pub fn recall(access: &Access, saved: &[u8]) -> Result<(), Fault> {
+    if !saved.is_empty() {
+        for (name, memory) in serde_json::from_slice::<BTreeMap<String, Memory>>(saved)? {
+            let grant = access.grants.redis.get(&name);
+            let grant = grant.ok_or_else(|| fault!("its saved state is for another connection"))?;
+            *deployment(access, &name, grant)?.memory.lock() = memory;
+        }
+    }
+    Ok(())
+}

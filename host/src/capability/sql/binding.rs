@@ -1,0 +1,252 @@
+//! The `sql` interface's resource, and its limits.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rtunnel_contract::sql::Facts;
+use rtunnel_contract::{Fault, fault};
+use rtunnel_formats::quote;
+use tokio::sync::mpsc::{Receiver, channel};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio_util::task::AbortOnDropHandle;
+use wasmtime::component::Resource;
+
+use super::driver::{Driver, Pages, Trouble, within};
+use super::{read_only, values};
+use crate::capability::bindings::Answer;
+use crate::capability::bindings::imports::sql::{Host, HostConnection, Outcome, Values};
+use crate::capability::{Sandbox, Verdict};
+
+const MAX_CONNECTIONS: usize = 8;
+/// Of a statement without parameters; otherwise the plugin's memory sets the limit.
+const MAX_RUNS: usize = 1 << 20;
+const QUEUED_PAGES: usize = 4;
+const POLL_TIME: Duration = Duration::from_millis(200);
+
+pub struct Connection {
+    state: State,
+    facts: Facts,
+    /// For messages.
+    server: String,
+    writes: bool,
+    /// The longest silence while an answer is due.
+    patience: Duration,
+    _permit: OwnedSemaphorePermit,
+}
+
+enum State {
+    Idle(Box<Driver>),
+    /// A task has the driver, and reads ahead of the plugin.
+    Streaming {
+        pages: Receiver<Values>,
+        task: AbortOnDropHandle<Result<Box<Driver>, Trouble>>,
+        /// Since when the plugin has been waiting.
+        starved: Option<Instant>,
+    },
+    Broken,
+}
+
+/// One instance's use of the capability.
+pub struct Usage(Arc<Semaphore>);
+
+impl Default for Usage {
+    fn default() -> Self {
+        Self(Arc::new(Semaphore::new(MAX_CONNECTIONS)))
+    }
+}
+
+fn json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value).expect("plain data")
+}
+
+fn malformed(verdict: &Verdict) -> Fault {
+    verdict.violation("it sent malformed SQL parameters")
+}
+
+impl Connection {
+    /// Leaves the connection broken until the driver is put back.
+    fn take_driver(&mut self) -> Result<Box<Driver>, Fault> {
+        match std::mem::replace(&mut self.state, State::Broken) {
+            State::Idle(driver) => Ok(driver),
+            State::Streaming { .. } => Err(fault!("it sent a statement while a query was running")),
+            State::Broken => Err(fault!("the connection to {} is lost", self.server).transient()),
+        }
+    }
+
+    /// Gives a refusal as it is, since the connection outlives that.
+    async fn ask<T>(
+        &mut self,
+        work: impl AsyncFnOnce(&mut Driver) -> Result<T, Trouble>,
+    ) -> Result<Result<T, Trouble>, Fault> {
+        let mut driver = self.take_driver()?;
+        match within(self.patience, work(&mut driver)).await {
+            outcome @ (Ok(_) | Err(Trouble::Refused(_))) => {
+                self.state = State::Idle(driver);
+                Ok(outcome)
+            }
+            Err(trouble) => Err(trouble.into_fault(&self.server)),
+        }
+    }
+
+    async fn describe(&mut self, query: &str) -> Result<String, Fault> {
+        let not_a_query = || {
+            fault!("{} is no query; a source can only read, with one SELECT", quote(query.trim()))
+        };
+        if !self.writes && !read_only::is_query(query) {
+            return Err(not_a_query());
+        }
+        let columns = self.ask(async |driver| driver.describe(query).await).await?;
+        match columns.map_err(|trouble| trouble.into_fault(&self.server))? {
+            // Such as SELECT INTO, which a read-only transaction lets write a file.
+            columns if columns.is_empty() => Err(not_a_query()),
+            columns => Ok(json(&columns)),
+        }
+    }
+
+    async fn query(
+        &mut self,
+        query: String,
+        parameters: Values,
+        fetch_size: u32,
+        verdict: &Verdict,
+    ) -> Result<String, Fault> {
+        values::parameters(&parameters).ok_or_else(|| malformed(verdict))?;
+        let columns = self.describe(&query).await?;
+        let (mut driver, (sender, pages)) = (self.take_driver()?, channel(QUEUED_PAGES));
+        let task = AbortOnDropHandle::new(tokio::spawn(async move {
+            let parameters = values::parameters(&parameters).unwrap_or_default();
+            driver.query(&query, &parameters, fetch_size, &mut Pages::new(sender)).await?;
+            Ok(driver)
+        }));
+        self.state = State::Streaming { pages, task, starved: None };
+        Ok(columns)
+    }
+
+    async fn fetch(&mut self) -> Result<Option<Values>, Fault> {
+        let State::Streaming { pages, task, starved } = &mut self.state else {
+            return Err(fault!("it fetched rows with no query running"));
+        };
+        let since = *starved.get_or_insert_with(Instant::now);
+        let ended = match tokio::time::timeout(POLL_TIME, pages.recv()).await {
+            Ok(Some(page)) => {
+                *starved = None;
+                return Ok(Some(page));
+            }
+            Ok(None) => task.await?,
+            Err(_) if since.elapsed() < self.patience => return Ok(Some(Values::empty())),
+            Err(_) => Err(Trouble::silent_for(self.patience)),
+        };
+        self.state = State::Broken;
+        self.state = State::Idle(ended.map_err(|trouble| trouble.into_fault(&self.server))?);
+        Ok(None)
+    }
+
+    async fn execute(
+        &mut self,
+        statement: &str,
+        parameters: &Values,
+        runs: usize,
+        verdict: &Verdict,
+    ) -> Result<Outcome, Fault> {
+        let all = values::parameters(parameters).ok_or_else(|| malformed(verdict))?;
+        let runs: Vec<&[_]> = match all.len().checked_div(runs) {
+            Some(0) if all.is_empty() && runs <= MAX_RUNS => vec![&[]; runs],
+            Some(each @ 1..) if each * runs == all.len() => all.chunks(each).collect(),
+            _ => return Err(malformed(verdict)),
+        };
+        let outcome = if self.writes {
+            self.ask(async |driver| driver.execute(statement, &runs).await).await?
+        } else if read_only::is_session_setting(statement) && all.is_empty() {
+            self.ask(async |driver| driver.set_session_option(statement).await.map(|()| 0)).await?
+        } else {
+            return Err(verdict.violation(format_args!(
+                "it sent {}, but only a sink may do more than read and SET options of its session",
+                quote(statement.trim())
+            )));
+        };
+        match outcome {
+            Ok(affected) => Ok(Outcome::Done(affected)),
+            Err(Trouble::Refused(refusal)) => Ok(Outcome::Refused(refusal)),
+            Err(trouble) => Err(trouble.into_fault(&self.server)),
+        }
+    }
+}
+
+impl Sandbox {
+    async fn connect_sql(&mut self, name: &str) -> Result<Connection, Fault> {
+        self.verdict.check()?;
+        let grant = self.access.grants.sql.get(name).ok_or_else(|| {
+            self.verdict.violation("it opened a database connection, which is not granted; that takes a running plugin that declares `sql`, and a block with a JDBC `url`")
+        })?;
+        let permit = self.sql.0.clone().try_acquire_owned().map_err(|_| {
+            self.verdict
+                .violation(format_args!("it opened more than {MAX_CONNECTIONS} SQL connections"))
+        })?;
+        let (driver, facts, endpoint) = Driver::connect(grant).await?;
+        Ok(Connection {
+            state: State::Idle(Box::new(driver)),
+            facts,
+            server: endpoint.server(),
+            writes: grant.writes,
+            patience: endpoint.socket_timeout.unwrap_or(self.access.limits.wait),
+            _permit: permit,
+        })
+    }
+}
+
+impl Host for Sandbox {}
+
+impl HostConnection for Sandbox {
+    async fn open(&mut self, name: String) -> wasmtime::Result<Answer<Resource<Connection>>> {
+        let connection = self.connect_sql(&name).await;
+        self.hold(connection.map_err(Into::into))
+    }
+
+    async fn facts(&mut self, connection: Resource<Connection>) -> wasmtime::Result<String> {
+        Ok(json(&self.handles.get(&connection)?.facts))
+    }
+
+    async fn describe(
+        &mut self,
+        connection: Resource<Connection>,
+        query: String,
+    ) -> wasmtime::Result<Answer<String>> {
+        Ok(self.verdict.allow(self.handles.get_mut(&connection)?.describe(&query)).await)
+    }
+
+    async fn query(
+        &mut self,
+        connection: Resource<Connection>,
+        query: String,
+        parameters: Values,
+        fetch_size: u32,
+    ) -> wasmtime::Result<Answer<String>> {
+        let connection = self.handles.get_mut(&connection)?;
+        Ok(self.verdict.allow(connection.query(query, parameters, fetch_size, &self.verdict)).await)
+    }
+
+    /// A result that broke off must not pass for a whole one.
+    async fn fetch(
+        &mut self,
+        connection: Resource<Connection>,
+    ) -> wasmtime::Result<Answer<Option<Values>>> {
+        Ok(self.verdict.guard(self.handles.get_mut(&connection)?.fetch()).await)
+    }
+
+    async fn execute(
+        &mut self,
+        connection: Resource<Connection>,
+        statement: String,
+        parameters: Values,
+        runs: u32,
+    ) -> wasmtime::Result<Answer<Outcome>> {
+        let connection = self.handles.get_mut(&connection)?;
+        let work = connection.execute(&statement, &parameters, runs as usize, &self.verdict);
+        Ok(self.verdict.allow(work).await)
+    }
+
+    async fn drop(&mut self, connection: Resource<Connection>) -> wasmtime::Result<()> {
+        self.handles.delete(connection)?;
+        Ok(())
+    }
+}

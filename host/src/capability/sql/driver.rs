@@ -1,0 +1,177 @@
+//! What is the same for both kinds of server: connecting, time-outs and streaming.
+
+use std::time::Duration;
+
+use rtunnel_contract::sql::{Dialect, Facts, ResultColumn};
+use rtunnel_contract::{Fault, fault};
+use tokio::sync::mpsc::Sender;
+
+use super::grant::{Encryption, Endpoint, Grant};
+use super::mysql::MySql;
+use super::postgres::Postgres;
+use super::values::Parameter;
+use crate::capability::bindings::imports::sql::{Refusal, Values};
+
+const PAGE_BYTES: usize = 512 << 10;
+
+/// A row must fit a plugin's memory several times over.
+const MAX_ROW_BYTES: usize = 256 << 20;
+
+pub enum Trouble {
+    /// The server said no, and can still be used.
+    Refused(Refusal),
+    /// The connection is gone, or never came about.
+    Lost(String),
+    /// Trying again will not help.
+    Unusable(String),
+}
+
+impl Trouble {
+    pub fn silent_for(limit: Duration) -> Self {
+        Self::Lost(format!(
+            "no answer for {limit:?}; `sandbox.wait` and the URL's socketTimeout allow more"
+        ))
+    }
+
+    pub fn into_fault(self, server: &str) -> Fault {
+        match self {
+            Self::Refused(Refusal { message, state, .. }) => {
+                fault!("{server} said: {message} (SQLSTATE {state})")
+            }
+            Self::Lost(cause) => fault!("{server}: {cause}").transient(),
+            Self::Unusable(cause) => fault!("{server}: {cause}"),
+        }
+    }
+}
+
+pub async fn within<T>(
+    limit: Duration,
+    work: impl Future<Output = Result<T, Trouble>>,
+) -> Result<T, Trouble> {
+    tokio::time::timeout(limit, work).await.unwrap_or_else(|_| Err(Trouble::silent_for(limit)))
+}
+
+pub enum Driver {
+    Postgres(Postgres),
+    MySql(MySql),
+}
+
+/// Calls a method that both drivers have.
+macro_rules! either {
+    ($driver:expr, $method:ident($($argument:expr),*)) => {
+        match $driver {
+            Driver::Postgres(driver) => driver.$method($($argument),*).await,
+            Driver::MySql(driver) => driver.$method($($argument),*).await,
+        }
+    };
+}
+
+impl Driver {
+    /// Tries the endpoints in turn.
+    pub async fn connect(grant: &Grant) -> Result<(Self, Facts, &Endpoint), Fault> {
+        let mut faults = Vec::new();
+        for endpoint in &grant.endpoints {
+            let limit = endpoint.connect_timeout;
+            let attempt = tokio::time::timeout(limit, Self::reach(endpoint, grant.writes)).await;
+            let silent = || format!("no answer within {limit:?}; check the port and the firewall");
+            match attempt.unwrap_or_else(|_| Err(Trouble::Lost(silent()))) {
+                Ok((driver, version)) => {
+                    let mut facts = Facts::default();
+                    (facts.dialect, facts.version) = (endpoint.dialect, version);
+                    facts.address = endpoint.address.to_string();
+                    facts.database = endpoint.database.clone();
+                    return Ok((driver, facts, endpoint));
+                }
+                Err(trouble) => {
+                    let hint = match &trouble {
+                        Trouble::Refused(refusal) if refusal.state.starts_with("28") => {
+                            "; check `username` and `password`"
+                        }
+                        _ => "",
+                    };
+                    let mut fault = trouble.into_fault(&endpoint.server());
+                    fault.message = format!("cannot connect: {}{hint}", fault.message);
+                    faults.push(fault);
+                }
+            }
+        }
+        let joined = faults.into_iter().reduce(|mut all, next| {
+            all.message += &format!("\n{}", next.message);
+            all
+        });
+        Err(joined.unwrap_or_else(|| fault!("`url` names no database")).at("url"))
+    }
+
+    async fn reach(endpoint: &Endpoint, writes: bool) -> Result<(Self, String), Trouble> {
+        let connect = async |encrypted: bool| match endpoint.dialect {
+            Dialect::MySql => MySql::connect(endpoint, encrypted, writes)
+                .await
+                .map(|(driver, version)| (Self::MySql(driver), version)),
+            _ => Postgres::connect(endpoint, encrypted, writes)
+                .await
+                .map(|(driver, version)| (Self::Postgres(driver), version)),
+        };
+        match connect(endpoint.encryption != Encryption::Off).await {
+            Err(Trouble::Unusable(_)) if endpoint.encryption == Encryption::Preferred => {
+                connect(false).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    pub async fn describe(&mut self, query: &str) -> Result<Vec<ResultColumn>, Trouble> {
+        either!(self, describe(query))
+    }
+
+    pub async fn query(
+        &mut self,
+        query: &str,
+        parameters: &[Parameter<'_>],
+        fetch_size: u32,
+        pages: &mut Pages,
+    ) -> Result<(), Trouble> {
+        either!(self, query(query, parameters, fetch_size, pages))?;
+        pages.send().await
+    }
+
+    /// Each element of `runs` is the parameters of one.
+    pub async fn execute(
+        &mut self,
+        statement: &str,
+        runs: &[&[Parameter<'_>]],
+    ) -> Result<u64, Trouble> {
+        either!(self, execute(statement, runs))
+    }
+
+    pub async fn set_session_option(&mut self, statement: &str) -> Result<(), Trouble> {
+        either!(self, set_session_option(statement))
+    }
+}
+
+/// Gathers a result's rows. Sending waits for the plugin, and so does the server.
+pub struct Pages {
+    pub page: Values,
+    sender: Sender<Values>,
+}
+
+impl Pages {
+    pub fn new(sender: Sender<Values>) -> Self {
+        Self { page: Values::empty(), sender }
+    }
+
+    pub async fn end_row(&mut self) -> Result<(), Trouble> {
+        match self.page.byte_size() {
+            0..PAGE_BYTES => Ok(()),
+            PAGE_BYTES..MAX_ROW_BYTES => self.send().await,
+            _ => Err(Trouble::Unusable("a row is larger than the limit of 256 MB".into())),
+        }
+    }
+
+    pub async fn send(&mut self) -> Result<(), Trouble> {
+        if self.page.kinds.is_empty() {
+            return Ok(());
+        }
+        let page = std::mem::replace(&mut self.page, Values::empty());
+        self.sender.send(page).await.map_err(|_| Trouble::Lost("the query was abandoned".into()))
+    }
+}

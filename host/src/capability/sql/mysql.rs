@@ -1,0 +1,248 @@
+//! MySQL and MariaDB, through `mysql_async`.
+//!
+//! Queries are always prepared: that allows only one statement, and gives floats with all their
+//! bits, where the text protocol rounds them.
+
+use std::time::Duration;
+
+use mysql_async::consts::{ColumnFlags, ColumnType};
+use mysql_async::prelude::{Queryable, StatementLike};
+use mysql_async::{
+    ClientIdentity, Column, Conn, DriverError, Error, IoError, OptsBuilder, Params, SslOpts, Value,
+};
+use rtunnel_contract::sql::ResultColumn;
+
+use super::driver::{Pages, Trouble};
+use super::grant::Endpoint;
+use super::values::Parameter;
+use crate::capability::bindings::imports::sql::{Refusal, Values};
+use crate::capability::tls;
+
+const BINARY_CHARSET: u16 = 63;
+
+/// The server hangs up on a client that does not read for `net_write_timeout`, and a slow sink
+/// keeps ours from reading.
+const SETTINGS: &str = "SET NAMES utf8mb4; SET SESSION net_write_timeout = 86400";
+
+/// The session's mode covers the statements that end a transaction before they run.
+const BEGIN_READ_ONLY: &str = "SET character_set_client = utf8mb4, character_set_results = utf8mb4; \
+    SET SESSION TRANSACTION READ ONLY; START TRANSACTION READ ONLY";
+
+pub struct MySql {
+    connection: Conn,
+    writes: bool,
+}
+
+impl From<Error> for Trouble {
+    fn from(error: Error) -> Self {
+        // Too many connections, shutting down, and three ways of being disconnected.
+        const PASSING: [u16; 5] = [1040, 1053, 1152, 1927, 4031];
+        match error {
+            Error::Server(said) if PASSING.contains(&said.code) => Self::Lost(said.message),
+            Error::Server(said) => {
+                Self::Refused(Refusal { run: 0, state: said.state, message: said.message })
+            }
+            Error::Io(IoError::Io(error)) => match tls::advice(&error) {
+                Some(advice) => Self::Unusable(format!("{error}; {advice}")),
+                None => Self::Lost(error.to_string()),
+            },
+            Error::Driver(error @ DriverError::ConnectionClosed) => Self::Lost(error.to_string()),
+            Error::Driver(DriverError::NoClientSslFlagFromServer) => {
+                Self::Unusable("the server does not offer TLS".into())
+            }
+            other => Self::Unusable(other.to_string()),
+        }
+    }
+}
+
+impl MySql {
+    /// Gives the server's version too.
+    pub async fn connect(
+        endpoint: &Endpoint,
+        encrypted: bool,
+        writes: bool,
+    ) -> Result<(Self, String), Trouble> {
+        let options = OptsBuilder::default()
+            .ip_or_hostname(&endpoint.address.host)
+            .tcp_port(endpoint.address.port)
+            // It would otherwise move to whichever local socket the server names.
+            .prefer_socket(false)
+            .tcp_keepalive(Some(Duration::from_secs(60)))
+            .user(endpoint.login.user.as_ref())
+            .pass(endpoint.login.password.as_ref())
+            .db_name(Some(&endpoint.database).filter(|name| !name.is_empty()))
+            .connect_attribute("program_name", &endpoint.application_name)
+            .ssl_opts(encrypted.then(|| tls_options(&endpoint.tls)));
+        let mut connection = Conn::new(options).await?;
+        connection.query_drop(SETTINGS).await?;
+        let version = connection.query_first("SELECT VERSION()").await?.unwrap_or_default();
+        Ok((Self { connection, writes }, version))
+    }
+
+    pub async fn describe(&mut self, query: &str) -> Result<Vec<ResultColumn>, Trouble> {
+        Ok(self.connection.prep(query.as_bytes()).await?.columns().iter().map(column).collect())
+    }
+
+    /// The server sends the whole result as fast as it is read, so there is no fetch size.
+    pub async fn query(
+        &mut self,
+        query: &str,
+        parameters: &[Parameter<'_>],
+        _fetch_size: u32,
+        pages: &mut Pages,
+    ) -> Result<(), Trouble> {
+        if !self.writes {
+            self.connection.query_drop(BEGIN_READ_ONLY).await?;
+        }
+        let mut result = self.connection.exec_iter(query, bound(parameters)).await?;
+        while let Some(row) = result.next().await? {
+            for (index, column) in row.columns_ref().iter().enumerate() {
+                push_cell(row.as_ref(index).unwrap_or(&Value::NULL), column, &mut pages.page);
+            }
+            pages.end_row().await?;
+        }
+        result.drop_result().await?;
+        if !self.writes {
+            self.connection.query_drop("ROLLBACK").await?;
+        }
+        Ok(())
+    }
+
+    pub async fn execute(&mut self, text: &str, runs: &[&[Parameter<'_>]]) -> Result<u64, Trouble> {
+        if let [[]] = runs {
+            self.connection.query_drop(text).await?;
+            return Ok(self.connection.affected_rows());
+        }
+        let (statement, mut affected) = (self.connection.prep(text).await?, 0);
+        for (run, parameters) in (0..).zip(runs) {
+            self.run(&statement, parameters).await.map_err(|trouble| match trouble {
+                Trouble::Refused(refusal) => Trouble::Refused(Refusal { run, ..refusal }),
+                other => other,
+            })?;
+            affected += self.connection.affected_rows();
+        }
+        Ok(affected)
+    }
+
+    async fn run(
+        &mut self,
+        statement: impl StatementLike,
+        parameters: &[Parameter<'_>],
+    ) -> Result<(), Trouble> {
+        Ok(self.connection.exec_drop(statement, bound(parameters)).await?)
+    }
+
+    /// The new value may be an expression that calls a function, hence the transaction.
+    pub async fn set_session_option(&mut self, statement: &str) -> Result<(), Trouble> {
+        self.connection.query_drop(BEGIN_READ_ONLY).await?;
+        let outcome = self.run(statement, &[]).await;
+        self.connection.query_drop("ROLLBACK").await?;
+        outcome
+    }
+}
+
+fn tls_options(settings: &tls::Settings) -> SslOpts {
+    let authorities = match &settings.tls_ca {
+        Some(path) => vec![path.clone().into()],
+        None if settings.tls_verify == Some(false) => Vec::new(),
+        None => tls::system_authorities().iter().map(|der| der.to_vec().into()).collect(),
+    };
+    let identity = settings.tls_cert.clone().zip(settings.tls_key.clone());
+    SslOpts::default()
+        .with_disable_built_in_roots(!authorities.is_empty())
+        .with_root_certs(authorities)
+        .with_client_identity(
+            identity.map(|(chain, key)| ClientIdentity::new(chain.into(), key.into())),
+        )
+        .with_danger_accept_invalid_certs(settings.tls_verify == Some(false))
+        .with_danger_skip_domain_validation(settings.any_name)
+}
+
+fn bound(parameters: &[Parameter]) -> Params {
+    let value = |parameter: &Parameter| match *parameter {
+        Parameter::Null => Value::NULL,
+        Parameter::Text(bytes) | Parameter::Bytes(bytes) => Value::Bytes(bytes.into()),
+        Parameter::Integer(integer) => (integer.try_into().map(Value::Int))
+            .or(integer.try_into().map(Value::UInt))
+            .unwrap_or_else(|_| integer.to_string().into()),
+    };
+    parameters.iter().map(value).collect::<Vec<_>>().into()
+}
+
+fn push_cell(value: &Value, column: &Column, page: &mut Values) {
+    let fraction = |micros: u32| match usize::from(column.decimals()) {
+        0 if micros == 0 => String::new(),
+        digits @ 1..=6 => format!(".{micros:06}")[..=digits].into(),
+        _ => format!(".{micros:06}"),
+    };
+    let text = match *value {
+        Value::NULL => return page.push(Parameter::Null),
+        Value::Bytes(ref bytes) if column.character_set() == BINARY_CHARSET => {
+            return page.push(Parameter::Bytes(bytes));
+        }
+        Value::Bytes(ref text) => return page.push(Parameter::Text(text)),
+        Value::Int(integer) => return page.push(Parameter::Integer(integer.into())),
+        Value::UInt(integer) => return page.push(Parameter::Integer(integer.into())),
+        Value::Float(number) => format!("{number:?}"),
+        Value::Double(number) => format!("{number:?}"),
+        Value::Date(year, month, day, ..)
+            if column.column_type() == ColumnType::MYSQL_TYPE_DATE =>
+        {
+            format!("{year:04}-{month:02}-{day:02}")
+        }
+        Value::Date(year, month, day, hour, minute, second, micros) => format!(
+            "{year:04}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02}{}",
+            fraction(micros)
+        ),
+        Value::Time(negative, days, hour, minute, second, micros) => {
+            let (sign, hours) = (if negative { "-" } else { "" }, days * 24 + u32::from(hour));
+            format!("{sign}{hours:02}:{minute:02}:{second:02}{}", fraction(micros))
+        }
+    };
+    page.push(Parameter::Text(text.as_bytes()));
+}
+
+fn column(described: &Column) -> ResultColumn {
+    use ColumnType::*;
+    let (flags, size) = (described.flags(), described.column_length());
+    let (unsigned, decimals) = (flags.contains(ColumnFlags::UNSIGNED_FLAG), described.decimals());
+    // Text is measured in bytes of the session's character set, four to a character.
+    let string = |text: &'static str, binary: &'static str| match described.character_set() {
+        BINARY_CHARSET => (binary, size),
+        _ => (text, size / 4),
+    };
+    let (name, length) = match described.column_type() {
+        _ if flags.contains(ColumnFlags::ENUM_FLAG) => ("enum", size / 4),
+        _ if flags.contains(ColumnFlags::SET_FLAG) => ("set", size / 4),
+        MYSQL_TYPE_TINY => ("tinyint", size),
+        MYSQL_TYPE_SHORT => ("smallint", size),
+        MYSQL_TYPE_INT24 => ("mediumint", size),
+        MYSQL_TYPE_LONG => ("int", size),
+        MYSQL_TYPE_LONGLONG => ("bigint", size),
+        // The size counts the sign and the point.
+        MYSQL_TYPE_DECIMAL | MYSQL_TYPE_NEWDECIMAL => {
+            ("decimal", size.saturating_sub(u32::from(!unsigned) + u32::from(decimals > 0)))
+        }
+        MYSQL_TYPE_FLOAT => ("float", size),
+        MYSQL_TYPE_DOUBLE => ("double", size),
+        MYSQL_TYPE_BIT => ("bit", size),
+        MYSQL_TYPE_YEAR => ("year", size),
+        MYSQL_TYPE_DATE | MYSQL_TYPE_NEWDATE => ("date", size),
+        MYSQL_TYPE_TIME | MYSQL_TYPE_TIME2 => ("time", size),
+        MYSQL_TYPE_DATETIME | MYSQL_TYPE_DATETIME2 => ("datetime", size),
+        MYSQL_TYPE_TIMESTAMP | MYSQL_TYPE_TIMESTAMP2 => ("timestamp", size),
+        MYSQL_TYPE_JSON => ("json", size),
+        MYSQL_TYPE_GEOMETRY => ("geometry", size),
+        MYSQL_TYPE_VECTOR => ("vector", size),
+        MYSQL_TYPE_NULL => ("null", size),
+        MYSQL_TYPE_STRING => string("char", "binary"),
+        MYSQL_TYPE_VARCHAR | MYSQL_TYPE_VAR_STRING => string("varchar", "varbinary"),
+        _ => string("text", "blob"),
+    };
+    let mut column = ResultColumn::default();
+    (column.name, column.type_name) = (described.name_str().into(), name.into());
+    (column.length, column.unsigned) = (Some(length), unsigned);
+    // For other types, 31 and above stand for no fixed number of digits.
+    column.scale = (name == "decimal" || decimals < 31).then_some(decimals.into());
+    column
+}

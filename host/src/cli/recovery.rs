@@ -1,0 +1,64 @@
+//! What `run` tells the user about its state folder and restarts.
+
+use rtunnel_contract::fault;
+
+use crate::diagnostics::{Problem, eprint_line};
+use crate::plan::Plan;
+use crate::state::{Progress, StateFolder};
+
+/// The warning for a job that has finished, unless it is to run again.
+pub fn finished(folder: &mut StateFolder, rerun: bool) -> Option<Problem> {
+    let Progress::Finished(seconds) = folder.progress() else { return None };
+    if rerun {
+        folder.forget();
+        return None;
+    }
+    let time = jiff::Timestamp::from_second(seconds).unwrap_or_default();
+    Some(Problem::new(format!(
+        "the job in the state folder {} already finished at {time}, so nothing was written; --rerun starts it afresh",
+        folder.path().display()
+    )))
+}
+
+/// `job.retry.times`, where a restart is possible and doubles no rows unasked.
+pub fn allowed_retries(plan: &Plan) -> Result<u64, Problem> {
+    let Some((retries, at)) = plan.settings.retries else { return Ok(0) };
+    let obstacle = match plan.would_double_rows() {
+        _ if !plan.stores_checkpoints() => "without --state-dir, since there is no checkpoint to restart from. Lost Redis connections are retried for `reconnect_timeout_ms`".into(),
+        Some(sink) => format!(
+            "here, since {} appends and a restart would double rows; set `is_exactly_once` on it where it has that, or else `allow_duplicates`",
+            sink.access.label
+        ),
+        None => return Ok(retries),
+    };
+    let warning = Problem::at(at, format!("env: `job.retry.times` has no effect {obstacle}"));
+    plan.services.reporter.warn(warning).map(|()| 0)
+}
+
+pub fn announce(folder: &StateFolder, plan: &Plan) {
+    if !folder.is_saved() {
+        return;
+    }
+    let rows: u64 =
+        folder.stages().iter().flat_map(|stage| &stage.shares).map(|share| share.rows).sum();
+    eprint_line(&match folder.checkpoint() {
+        0 => "starting over: the earlier run did not reach a checkpoint".into(),
+        checkpoint => format!("continuing from checkpoint {checkpoint}, after {rows} rows"),
+    });
+    if let (Some(sink), Progress::Committing) = (plan.would_double_rows(), folder.progress()) {
+        let doubled = fault!(
+            "it appends, so the rows that it wrote after that point are written a second time"
+        );
+        plan.services.reporter.notice(&sink.problem(doubled));
+    }
+}
+
+pub fn say_how_to_continue(folder: &StateFolder) {
+    let path = folder.path().display();
+    match (folder.progress(), folder.checkpoint()) {
+        (Progress::Finished(_), _) | (_, 0) => {}
+        (_, checkpoint) => eprint_line(&format!(
+            "To continue from checkpoint {checkpoint}, run the same command again, with --state-dir {path}. To start afresh, remove that folder."
+        )),
+    }
+}

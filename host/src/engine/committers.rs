@@ -1,0 +1,150 @@
+//! The sinks' committers, and the order in which commits and stored checkpoints follow each other:
+//! a commit is stored before it is made, so that it can be made again after a crash.
+
+use std::collections::BTreeSet;
+
+use rtunnel_contract::Role;
+
+use super::control::Control;
+use crate::capability::redis;
+use crate::diagnostics::Problem;
+use crate::plan::Stage;
+use crate::plugin::Instance;
+use crate::state::{Progress, StageState, StateFolder};
+
+pub struct Committers<'a> {
+    control: &'a Control<'a>,
+    folder: Option<&'a mut StateFolder>,
+    /// By the stage's position in the plan.
+    instances: Vec<(usize, Instance)>,
+}
+
+fn commits(state: &StageState) -> Vec<Vec<u8>> {
+    state.shares.iter().flat_map(|share| &share.commits).map(|commit| commit.to_vec()).collect()
+}
+
+impl<'a> Committers<'a> {
+    pub fn new(control: &'a Control<'a>, folder: Option<&'a mut StateFolder>) -> Self {
+        Self { control, folder, instances: Vec::new() }
+    }
+
+    /// The number of the stored checkpoint, or 0.
+    pub fn stored(&self) -> u64 {
+        self.folder.as_ref().map_or(0, |folder| folder.checkpoint())
+    }
+
+    /// Begins the sinks, and makes the commits that the stored checkpoint may still lack.
+    pub fn begin(&mut self) -> Result<(), Problem> {
+        let stages = self.control.plan.stages.iter().enumerate();
+        for (position, stage) in stages.filter(|(_, stage)| stage.role() == Role::Sink) {
+            let mut instance = stage.instance()?;
+            instance.open_committer(&stage.context)?;
+            self.instances.push((position, instance));
+        }
+        let checkpoint = self.stored();
+        self.instances.iter_mut().try_for_each(|(_, instance)| instance.begin(checkpoint > 0))?;
+        let Some(folder) = self.folder.as_deref().filter(|_| checkpoint > 0) else { return Ok(()) };
+        if let progress @ (Progress::Committing | Progress::Ending) = folder.progress() {
+            let commits = folder.stages().iter().map(commits).collect();
+            self.commit(checkpoint, commits, progress == Progress::Ending)?;
+        }
+        self.settle_markers()
+    }
+
+    /// Called before a barrier is sent; see [`StateFolder::idle_files`].
+    pub fn idle_files(&self) -> Result<BTreeSet<String>, Problem> {
+        self.folder.as_ref().map_or(Ok(BTreeSet::new()), |folder| folder.idle_files())
+    }
+
+    /// Leaves in `states` whatever is neither stored nor committed.
+    pub fn store_and_commit(
+        &mut self,
+        checkpoint: u64,
+        states: &mut Vec<StageState>,
+        last: bool,
+        idle_files: &BTreeSet<String>,
+    ) -> Result<(), Problem> {
+        let pending = states.iter().map(commits).collect();
+        let progress = if last { Progress::Ending } else { Progress::Committing };
+        if self.folder.is_some() {
+            // Even a save that fails may have reached the disk, so its commits are never aborted.
+            self.save(checkpoint, progress, std::mem::take(states), idle_files)?;
+        }
+        self.commit(checkpoint, pending, last)?;
+        states.clear();
+        Ok(())
+    }
+
+    fn commit(
+        &mut self,
+        checkpoint: u64,
+        commits: Vec<Vec<Vec<u8>>>,
+        last: bool,
+    ) -> Result<(), Problem> {
+        self.instances.iter_mut().try_for_each(|(position, instance)| {
+            let exactly_once = self.control.plan.stages[*position].answer.exactly_once;
+            instance.commit(checkpoint, &commits[*position], last, exactly_once)
+        })
+    }
+
+    fn save(
+        &mut self,
+        checkpoint: u64,
+        progress: Progress,
+        mut states: Vec<StageState>,
+        idle_files: &BTreeSet<String>,
+    ) -> Result<(), Problem> {
+        for (stage, state) in self.control.plan.stages.iter().zip(&mut states) {
+            state.memory =
+                redis::remember(&stage.access).map_err(|fault| stage.problem(fault))?.into();
+        }
+        let save =
+            |folder: &mut &mut StateFolder| folder.save(checkpoint, progress, states, idle_files);
+        self.folder.as_mut().map_or(Ok(()), save)
+    }
+
+    fn settle_markers(&self) -> Result<(), Problem> {
+        let settle = |stage: &Stage| {
+            let settled = self.control.runtime.io.block_on(redis::settle_markers(&stage.access));
+            settled.map_err(|fault| stage.problem(fault))
+        };
+        self.control.plan.stages.iter().try_for_each(settle)
+    }
+
+    /// Stores that the run's last commits were made. With `unmark`, the markers go too: only now
+    /// can no commit come again.
+    pub fn close(&mut self, progress: Progress, unmark: bool) -> Result<(), Problem> {
+        let Some(folder) = &self.folder else { return Ok(()) };
+        let (checkpoint, mut states) = (folder.checkpoint(), folder.stages().to_vec());
+        for state in &mut states {
+            match progress {
+                Progress::Finished(_) => *state = StageState::default(),
+                _ => state.shares.iter_mut().for_each(|share| share.commits.clear()),
+            }
+        }
+        let stages = &self.control.plan.stages;
+        if unmark && stages.iter().any(|stage| stage.answer.exactly_once) {
+            self.settle_markers()?;
+            stages.iter().for_each(|stage| redis::retire_markers(&stage.access));
+            let unmarking = match progress {
+                Progress::Finished(_) => Progress::Unmarking,
+                other => other,
+            };
+            self.save(checkpoint, unmarking, states.clone(), &BTreeSet::new())?;
+            self.settle_markers()?;
+        }
+        match (progress, &mut self.folder) {
+            (Progress::Finished(_), Some(folder)) => folder.finish(progress),
+            _ => self.save(checkpoint, progress, states, &BTreeSet::new()),
+        }
+    }
+
+    /// Has the sinks drop the work in `states`, which will never be committed.
+    pub fn abort(&mut self, states: &[StageState]) {
+        for (position, instance) in self.instances.iter_mut().filter(|(_, each)| !each.is_broken())
+        {
+            let commits = states.get(*position).map(commits).unwrap_or_default();
+            self.control.attempt(|| instance.abort_sink(&commits));
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! What the readers of one source share: its enumerator, and its count of rows.
+
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+
+use parking_lot::Mutex;
+
+use super::control::Control;
+use crate::diagnostics::Problem;
+use crate::plan::Stage;
+use crate::plugin::Instance;
+use crate::state::StageState;
+
+pub struct SharedSource<'a> {
+    pub stage: &'a Stage,
+    /// In the plan.
+    pub position: usize,
+    /// None for a source that cannot resume and had ended before the job was continued.
+    pub enumerator: Mutex<Option<Instance>>,
+    /// In all runs of the job.
+    pub rows_read: AtomicU64,
+    pub still_reading: AtomicUsize,
+}
+
+impl<'a> SharedSource<'a> {
+    pub fn survey(
+        position: usize,
+        saved: &StageState,
+        control: &Control<'a>,
+    ) -> Result<Self, Problem> {
+        let (stage, mut enumerator) = (&control.plan.stages[position], None);
+        if stage.answer.resumable || !saved.is_done() {
+            let enumerator = enumerator.insert(stage.instance()?);
+            enumerator.open_enumerator(&stage.context, saved.enumerator.as_deref())?;
+            while !control.is_stopping() && !enumerator.survey()? {}
+        }
+        Ok(Self {
+            stage,
+            position,
+            enumerator: Mutex::new(enumerator),
+            rows_read: AtomicU64::new(saved.shares.iter().map(|share| share.rows).sum()),
+            still_reading: AtomicUsize::new(stage.context.parallelism),
+        })
+    }
+
+    pub fn has_min_rows(&self) -> bool {
+        self.rows_read.load(Ordering::SeqCst) >= self.stage.min_rows
+    }
+
+    /// A source that cannot resume would be read again from its start, so nothing of it may be
+    /// committed before its end.
+    pub fn allows_checkpoint(&self) -> bool {
+        let answer = &self.stage.answer;
+        let may_start_over = self.stage.context.job.recovery
+            && !(answer.resumable || answer.unbounded)
+            && self.still_reading.load(Ordering::SeqCst) > 0;
+        self.has_min_rows() && !may_start_over
+    }
+}

@@ -1,0 +1,92 @@
+//! The front end for DataX's job files.
+//!
+//! `variables` are filled into the text, which is then JSON. `settings` reads `job.setting`, and
+//! `connections` turns the reader's and writer's logins into the options that the host grants by.
+//! A reader or writer `NAME` is the plugin `datax.NAME`.
+
+mod connections;
+mod settings;
+mod variables;
+
+use rtunnel_contract::{OptionSpec, OptionType, Role};
+
+use super::options::{OptionReader, any};
+use super::{Block, Job, Members, Node, Value, json};
+use crate::diagnostics::{Problem, Reporter, Vocabulary};
+
+const VOCABULARY: Vocabulary = &[
+    ("`auth`", "`password`"),
+    ("`user`", "`username`"),
+    ("`db_num`", "`database`"),
+    ("`timeout_ms`", "`timeout`"),
+    ("`url`", "`jdbcUrl`"),
+    ("mode = cluster", "\"redisMode\": \"ClusterMode\""),
+    (", or rerun with replace_keys = true", ""),
+    ("error_limit.records", "errorLimit.record"),
+    ("error_limit.percentage", "errorLimit.percentage"),
+    ("bad row", "dirty record"),
+];
+
+pub fn load(
+    text: &str,
+    variables: &[String],
+    params: &[String],
+    reporter: &Reporter,
+) -> Result<Node, Problem> {
+    reporter.set_vocabulary(VOCABULARY);
+    json::parse(&variables::fill(text, &variables::parse(variables, params)?), reporter)
+}
+
+pub fn job(root: &Node, reporter: &Reporter) -> Result<Job, Problem> {
+    let reader = OptionReader { subject: "DataX job", reporter };
+    if let Some(steps) = root.option("steps") {
+        let message =
+            "DataWorks' `steps` are not supported; write the reader and writer under job.content";
+        return Err(reader.problem(steps, message));
+    }
+    let known: Vec<OptionSpec> =
+        settings::specs().into_iter().chain([any("job.content")]).collect();
+    reader.warn_of_unknown(root, &known)?;
+    let settings = settings::read(&reader, root)?;
+
+    let content = root.option("job.content");
+    let entry = match content.map(Node::one_or_many).unwrap_or_default() {
+        [entry] if entry.members().is_some() => entry,
+        [_, second, ..] => {
+            return Err(reader.problem(second, "`content` takes one entry; write a job for each"));
+        }
+        _ => {
+            let message = "`job.content` is required: one entry with a `reader` and a `writer`";
+            return Err(reader.problem(content.or(root.option("job")).unwrap_or(root), message));
+        }
+    };
+    reader.warn_of_unknown(entry, &["reader", "writer", "transformer"].map(any))?;
+    if let Some(node) = entry.option("transformer").filter(|node| !node.one_or_many().is_empty()) {
+        let message = "`transformer` is not supported; a SeaTunnel job can transform rows";
+        return Err(reader.problem(node, message));
+    }
+    let blocks = vec![
+        block(&reader, entry, "reader", Role::Source)?,
+        Block { inputs: vec![0], ..block(&reader, entry, "writer", Role::Sink)? },
+    ];
+    Ok(Job { settings, blocks })
+}
+
+fn block(reader: &OptionReader, entry: &Node, key: &str, role: Role) -> Result<Block, Problem> {
+    let name = OptionSpec::string("name", "").required();
+    let parameter = OptionSpec::new("parameter", OptionType::map(OptionType::Any), "");
+    let spec = OptionSpec::new(
+        key,
+        OptionType::Object(vec![name, parameter]),
+        "It has a `name` and a `parameter`.",
+    );
+    let checked = reader.convert(entry, &[spec.required()])?;
+    let node = checked.option(key).unwrap_or(entry);
+    let name = node.option("name").unwrap_or(node);
+    let plugin = name.as_str().unwrap_or_default().trim();
+    let empty = Node::new(Value::Object(Members::new()), node.at);
+    let mut options = node.option("parameter").cloned().unwrap_or(empty);
+    let reader = OptionReader { subject: &format!("{key} {plugin}"), ..*reader };
+    connections::extract(&reader, &plugin.to_ascii_lowercase(), &mut options)?;
+    Ok(Block::new(role, format!("datax.{plugin}"), name.at, options))
+}

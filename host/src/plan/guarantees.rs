@@ -1,0 +1,49 @@
+//! Whether the stages together can keep what the job asks for when it is restarted.
+
+use rtunnel_contract::{Role, fault};
+
+use super::{Plan, Stage};
+use crate::diagnostics::Problem;
+
+impl Plan {
+    pub fn stores_checkpoints(&self) -> bool {
+        self.services.shelf.is_some()
+    }
+
+    /// A sink that keeps the job from restarting by itself.
+    pub fn would_double_rows(&self) -> Option<&Stage> {
+        self.stages.iter().find(|stage| stage.doubles_replayed_rows() && !stage.allow_duplicates)
+    }
+}
+
+pub fn check(plan: &Plan) -> Result<(), Problem> {
+    let exactly_once = plan.stages.iter().find(|stage| stage.answer.exactly_once);
+    let refuse = |sink: &Stage, why: &str| {
+        Err(sink.problem(fault!("`is_exactly_once` needs {why}").at("is_exactly_once")))
+    };
+    if !plan.stores_checkpoints() {
+        return exactly_once.map_or(Ok(()), |sink| {
+            refuse(
+                sink,
+                "a state folder, to keep its checkpoints; run the job with --state-dir DIR",
+            )
+        });
+    }
+    let sources = plan.stages.iter().filter(|stage| stage.role() == Role::Source);
+    for source in sources.filter(|source| !source.answer.resumable && !source.answer.deferred) {
+        if let Some(sink) = exactly_once {
+            let label = &source.access.label;
+            return refuse(sink, &format!("sources that can resume, and {label} cannot"));
+        }
+        let consequence = match source.answer.unbounded {
+            true => "a continued job reads whatever comes from then on",
+            false => {
+                "there is no checkpoint until it has ended, and a job stopped before then starts over"
+            }
+        };
+        plan.services
+            .reporter
+            .warn(source.problem(fault!("it cannot resume, so {consequence}")))?;
+    }
+    Ok(())
+}

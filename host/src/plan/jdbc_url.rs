@@ -1,0 +1,216 @@
+//! A JDBC URL and its parameters, as an endpoint.
+//!
+//! The URL is never quoted in an error, since a malformed one may show its password anywhere.
+
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use rtunnel_contract::sql::Dialect;
+
+use crate::capability::sql::{Encryption, Endpoint};
+use crate::capability::{Address, Login, tls};
+
+const FORM: &str =
+    "`url` must be jdbc:postgresql://host[:port]/database, or the same with mysql or mariadb";
+
+pub struct JdbcUrl {
+    dialect: Dialect,
+    /// PostgreSQL's URLs may list several, and MySQL's too.
+    addresses: Vec<Address>,
+    database: String,
+    /// Without login and parameters.
+    pub bare: String,
+    /// The host takes out those that it obeys.
+    pub parameters: IndexMap<String, String>,
+}
+
+/// What the block says beside the URL.
+pub struct Defaults {
+    pub login: Login,
+    pub tls: tls::Settings,
+    pub connect_timeout: Duration,
+}
+
+impl JdbcUrl {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let (scheme, rest) = text.trim().split_once("://").ok_or(FORM)?;
+        let (dialect, default_port) = match scheme.to_ascii_lowercase().as_str() {
+            "jdbc:postgresql" => (Dialect::PostgreSql, 5432),
+            "jdbc:mysql" | "jdbc:mariadb" => (Dialect::MySql, 3306),
+            other if other.starts_with("jdbc:") => {
+                return Err(format!("`{other:.40}` is not supported: {FORM}"));
+            }
+            _ => return Err(FORM.into()),
+        };
+        let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
+        let (hosts, database) = place.split_once('/').unwrap_or((place, ""));
+        if place.contains(['@', ';', '(']) {
+            return Err(format!("{FORM}; give the login in `username` and `password`"));
+        }
+        let address = |host: &str| match host.contains(':') && !host.ends_with(']') {
+            true => Address::parse(host).map_err(|cause| format!("{FORM}, but {cause}")),
+            false if host.is_empty() => Ok(Address::new("localhost", default_port)),
+            false => Ok(Address::new(host, default_port)),
+        };
+        let decoded =
+            |text: &str| url::form_urlencoded::parse(text.as_bytes()).into_owned().collect();
+        let name: IndexMap<String, String> = decoded(&format!("name={database}"));
+        Ok(Self {
+            dialect,
+            addresses: hosts.split(',').map(address).collect::<Result<_, _>>()?,
+            database: name.into_values().next().unwrap_or_default(),
+            bare: format!("{scheme}://{place}"),
+            parameters: decoded(query),
+        })
+    }
+
+    /// Both drivers spell some names in two ways.
+    fn take(&mut self, name: &str) -> Option<String> {
+        let position = self.parameters.keys().position(|key| key.eq_ignore_ascii_case(name))?;
+        self.parameters.shift_remove_index(position).map(|(_, value)| value)
+    }
+
+    fn flag(&mut self, name: &str) -> Result<Option<bool>, String> {
+        let read = |value: String| match value.to_ascii_lowercase().as_str() {
+            "true" | "yes" | "" => Ok(true),
+            "false" | "no" => Ok(false),
+            _ => Err(format!("the parameter `{name}` must be true or false")),
+        };
+        self.take(name).map(read).transpose()
+    }
+
+    /// In seconds for PostgreSQL, and in milliseconds for MySQL. Zero sets no limit of its own.
+    fn time(&mut self, name: &str) -> Result<Option<Duration>, String> {
+        let Some(value) = self.take(name) else { return Ok(None) };
+        let number: u32 =
+            value.parse().map_err(|_| format!("the parameter `{name}` must be a whole number"))?;
+        let unit = if self.dialect == Dialect::MySql { 1 } else { 1000 };
+        Ok((number > 0).then(|| Duration::from_millis(unit) * number))
+    }
+
+    /// The modes mean what they do in JDBC, where only `verify` checks the certificate.
+    fn encryption(&mut self, tls: &mut tls::Settings) -> Result<Encryption, String> {
+        tls.tls_ca = self
+            .take("sslrootcert")
+            .or(self.take("serverSslCert"))
+            .map(Into::into)
+            .or(tls.tls_ca.take());
+        tls.tls_cert = self.take("sslcert").map(Into::into).or(tls.tls_cert.take());
+        tls.tls_key = self.take("sslkey").map(Into::into).or(tls.tls_key.take());
+        let flags = ["ssl", "useSSL", "requireSSL", "verifyServerCertificate"];
+        let [ssl, use_ssl, require, verify] = flags.map(|name| self.flag(name));
+        let implied = match (ssl?, use_ssl?, require?, verify?) {
+            (Some(false), ..) | (_, Some(false), ..) => "disable",
+            (Some(true), ..) => "verify-full",
+            (.., Some(true)) => "verify-ca",
+            _ if tls.tls_ca.is_some() || tls.tls_verify == Some(true) => "verify-full",
+            (_, Some(true), ..) | (_, _, Some(true), _) => "require",
+            _ if *tls != tls::Settings::default() => "require",
+            _ => "prefer",
+        };
+        let mode = self.take("sslmode").unwrap_or(implied.into());
+        let (encryption, verified) = match mode.to_ascii_lowercase().replace('_', "-").as_str() {
+            "disable" | "disabled" => (Encryption::Off, false),
+            "allow" | "prefer" | "preferred" if tls.tls_ca.is_none() => (Encryption::Preferred, false),
+            "allow" | "prefer" | "preferred" | "require" | "required" | "trust" => {
+                (Encryption::Required, tls.tls_ca.is_some())
+            }
+            "verify-ca" => {
+                tls.any_name = true;
+                (Encryption::Required, true)
+            }
+            "verify-full" | "verify-identity" => (Encryption::Required, true),
+            _ => return Err("the parameter `sslmode` must be one of disable, prefer, require, verify-ca, verify-full, or MySQL's name for one of them".into()),
+        };
+        tls.tls_verify.get_or_insert(verified);
+        Ok(encryption)
+    }
+
+    /// A login in the block wins over one in the URL.
+    pub fn endpoints(&mut self, defaults: &Defaults) -> Result<Vec<Endpoint>, String> {
+        let login = Login {
+            user: defaults.login.user.clone().or(self.take("user")),
+            password: defaults.login.password.clone().or(self.take("password")),
+        };
+        if login.user.is_none() {
+            return Err("`username` is required".into());
+        }
+        let mut tls = defaults.tls.clone();
+        let encryption = self.encryption(&mut tls)?;
+        if encryption == Encryption::Required {
+            tls.config().map_err(|error| format!("{error:#}"))?;
+        }
+        let connect_timeout = self.time("connectTimeout")?.max(self.time("loginTimeout")?);
+        // These hold anyway: both socket options are on, and the key is asked for when needed.
+        for name in ["tcpKeepAlive", "tcpNoDelay", "allowPublicKeyRetrieval"] {
+            if self.parameters.get(name).is_some_and(|value| value.eq_ignore_ascii_case("true")) {
+                self.take(name);
+            }
+        }
+        let mut options = String::new();
+        if self.dialect == Dialect::PostgreSql {
+            options = self.take("options").unwrap_or_default();
+            if let Some(schema) = self.take("currentSchema") {
+                let escaped = schema.replace('\\', "\\\\").replace(char::is_whitespace, "\\ ");
+                options += &format!(" -c search_path={escaped}");
+            }
+        }
+        let first = Endpoint {
+            dialect: self.dialect,
+            address: self.addresses[0].clone(),
+            database: self.database.clone(),
+            login,
+            encryption,
+            tls,
+            connect_timeout: connect_timeout.unwrap_or(defaults.connect_timeout),
+            socket_timeout: self.time("socketTimeout")?,
+            application_name: self.take("ApplicationName").unwrap_or("rtunnel".into()),
+            options,
+        };
+        let at = |address: &Address| Endpoint { address: address.clone(), ..first.clone() };
+        Ok(self.addresses.iter().map(at).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn endpoints(url: &str) -> Result<(Vec<Endpoint>, JdbcUrl), String> {
+        let defaults = Defaults {
+            login: Login { user: Some("me".into()), password: None },
+            tls: tls::Settings::default(),
+            connect_timeout: Duration::from_secs(30),
+        };
+        let mut url = JdbcUrl::parse(url)?;
+        Ok((url.endpoints(&defaults)?, url))
+    }
+
+    #[test]
+    fn the_host_takes_its_parameters_and_leaves_the_rest() {
+        let url = "jdbc:mysql://A,[::1]:7/my%20db?password=p%26w&connectTimeout=5&useSSL=false&tinyInt1isBit=false";
+        let (endpoints, url) = endpoints(url).unwrap();
+        let addresses: Vec<_> = endpoints.iter().map(|each| each.address.to_string()).collect();
+        assert_eq!(addresses, ["a:3306", "[::1]:7"]);
+        let Endpoint { database, login, connect_timeout, encryption, .. } = &endpoints[0];
+        assert_eq!((&**database, login.password.as_deref()), ("my db", Some("p&w")));
+        assert_eq!((connect_timeout.as_millis(), *encryption), (5, Encryption::Off));
+        assert_eq!(url.bare, "jdbc:mysql://A,[::1]:7/my%20db");
+        assert_eq!(url.parameters.keys().collect::<Vec<_>>(), ["tinyInt1isBit"]);
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn no_error_or_bare_url_shows_the_password(before in "[a:/@,;?&=\\[\\]]{0,8}") {
+            let shown = match endpoints(&format!("jdbc:postgresql://{before}?a&password=hunter2")) {
+                Ok((_, url)) => format!("{} {:?}", url.bare, url.parameters),
+                Err(message) => message,
+            };
+            prop_assert!(!shown.contains("hunter2"), "{shown}");
+        }
+    }
+}

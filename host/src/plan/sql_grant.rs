@@ -1,0 +1,123 @@
+//! A block's JDBC options, as grants.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use rtunnel_contract::{OptionSpec, OptionType, Role};
+use serde::Deserialize;
+
+use super::grants::{connections_spec, tls_settings};
+use super::jdbc_url::{Defaults, JdbcUrl};
+use crate::capability::sql::Grant;
+use crate::capability::{Login, tls};
+use crate::diagnostics::Problem;
+use crate::job::options::OptionReader;
+use crate::job::{Node, Value};
+
+pub const CREDENTIALS: [&str; 3] = ["username", "user", "password"];
+
+#[derive(Deserialize)]
+struct Written {
+    username: Option<String>,
+    password: Option<String>,
+    #[serde(default)]
+    properties: IndexMap<String, String>,
+    connection_check_timeout_sec: u64,
+}
+
+fn connection_specs() -> Vec<OptionSpec> {
+    let own = [
+        OptionSpec::new(
+            "url",
+            OptionType::Any,
+            "`jdbc:postgresql://host[:port]/database[?parameters]`, or the same with mysql or mariadb. A list gives alternatives.",
+        ),
+        OptionSpec::string("username", "The database user.").alias("user"),
+        OptionSpec::string("password", "That user's password."),
+        OptionSpec::new(
+            "properties",
+            OptionType::map(OptionType::String),
+            "Further parameters, which win over the URL's.",
+        ),
+        OptionSpec::integer(
+            "connection_check_timeout_sec",
+            1..=86_400,
+            "How long connecting may take.",
+        )
+        .default(30),
+    ];
+    own.into_iter().chain(tls::Settings::specs()).collect()
+}
+
+pub fn specs() -> Vec<OptionSpec> {
+    connection_specs().into_iter().chain([connections_spec()]).collect()
+}
+
+pub fn names_a_database(block: &Node) -> bool {
+    let is_jdbc = |url: &str| url.trim().to_ascii_lowercase().starts_with("jdbc:");
+    block
+        .option("url")
+        .is_some_and(|url| url.one_or_many().iter().filter_map(Node::as_str).any(is_jdbc))
+}
+
+/// Leaves the block as the plugin may see it: without logins, and with the parameters that the
+/// host does not obey in `properties`. With `required`, every connection must be a database.
+pub fn take_grants(
+    reader: &OptionReader,
+    block: &mut Node,
+    role: Role,
+    required: bool,
+) -> Result<BTreeMap<String, Grant>, Problem> {
+    let mut grants = BTreeMap::new();
+    let named = block.member_mut("connections").and_then(Node::members_mut);
+    for (name, node) in named.into_iter().flatten() {
+        if required || names_a_database(node) {
+            reader.warn_of_unknown(node, &connection_specs())?;
+            grants.insert(name.clone(), take_grant(reader, node, role)?);
+        }
+    }
+    if names_a_database(block) || required && grants.is_empty() {
+        grants.insert(String::new(), take_grant(reader, block, role)?);
+    }
+    Ok(grants)
+}
+
+fn take_grant(reader: &OptionReader, block: &mut Node, role: Role) -> Result<Grant, Problem> {
+    let written: Written = reader.read(block, &connection_specs())?;
+    let defaults = Defaults {
+        login: Login {
+            user: written.username.filter(|user| !user.is_empty()),
+            password: written.password.filter(|password| !password.is_empty()),
+        },
+        tls: tls_settings(reader, block)?,
+        connect_timeout: Duration::from_secs(written.connection_check_timeout_sec),
+    };
+    let (mut endpoints, mut first) = (Vec::new(), None);
+    for node in block.option("url").map(Node::one_or_many).unwrap_or_default() {
+        let problem = |message: String| reader.problem(node, &message);
+        let mut url = JdbcUrl::parse(node.as_str().unwrap_or_default()).map_err(problem)?;
+        url.parameters.extend(written.properties.clone());
+        endpoints.extend(url.endpoints(&defaults).map_err(problem)?);
+        first.get_or_insert((url, node.at));
+    }
+    let (url, at) = first.ok_or_else(|| {
+        reader.problem_with(
+            block,
+            "url",
+            "`url` is required, such as jdbc:postgresql://host/database",
+        )
+    })?;
+
+    let text = |text: String| Node::new(Value::String(text), at);
+    let left = url.parameters.into_iter().map(|(name, value)| {
+        let written = block.option("properties").and_then(|properties| properties.option(&name));
+        (name, Node { at: written.map_or(at, |node| node.at), ..text(value) })
+    });
+    let left = Node::new(Value::Object(left.collect()), at);
+    if let Some(members) = block.members_mut() {
+        members.retain(|key, _| !CREDENTIALS.contains(&key.as_str()));
+        members.extend([("url".into(), text(url.bare)), ("properties".into(), left)]);
+    }
+    Ok(Grant { endpoints, writes: role == Role::Sink })
+}

@@ -1,0 +1,161 @@
+//! A state folder: the file `checkpoint`, and the shelf of files that it names.
+
+use std::collections::BTreeSet;
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::identity::Identity;
+use super::record::{Progress, Record, StageState};
+use crate::capability::Shelf;
+use crate::diagnostics::Problem;
+use crate::plan::{self, Plan};
+
+const CHECKPOINT: &str = "checkpoint";
+const NEXT_CHECKPOINT: &str = "checkpoint.part";
+
+pub struct StateFolder {
+    path: PathBuf,
+    /// Holds the lock, which ends with the process however that ends.
+    handle: File,
+    pub shelf: Arc<Shelf>,
+    /// As on disk, once `is_saved`.
+    record: Record,
+    is_saved: bool,
+}
+
+impl StateFolder {
+    /// Locks and checks the folder, and changes nothing in it.
+    pub fn open(path: &Path) -> Result<Self, Problem> {
+        let refuse = |why: &str| Problem::new(format!("the state folder {} {why}", path.display()));
+        let unusable = |error: io::Error| refuse(&format!("cannot be used: {error}"));
+        let damaged = |why: &str| {
+            refuse(&format!("{why}\nTo start the job afresh, remove the folder or name another."))
+        };
+        // It holds key names and rows.
+        DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(unusable)?;
+        let handle = File::open(path).map_err(unusable)?;
+        handle.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => refuse("is in use by another run; wait for that to end"),
+            TryLockError::Error(error) => unusable(error),
+        })?;
+        let shelf = Arc::new(Shelf::new(path));
+        let saved = match fs::read(path.join(CHECKPOINT)) {
+            Ok(bytes) => Some(Record::read(&bytes).map_err(|why| damaged(&why))?),
+            Err(error) if error.kind() != ErrorKind::NotFound => return Err(unusable(error)),
+            Err(_) if shelf.names().map_err(unusable)?.is_empty() => None,
+            Err(_) => return Err(damaged("is damaged: its file `checkpoint` is missing")),
+        };
+        for name in saved.iter().flat_map(|record| &record.kept) {
+            shelf.verify(name).map_err(|error| damaged(&format!("is damaged: {name}: {error}")))?;
+        }
+        let fresh = || Record { job_id: plan::new_job_id(), ..Record::default() };
+        let is_saved = saved.is_some();
+        Ok(Self { path: path.into(), handle, shelf, record: saved.unwrap_or_else(fresh), is_saved })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn job_id(&self) -> u64 {
+        self.record.job_id
+    }
+
+    /// 0 before the first.
+    pub fn checkpoint(&self) -> u64 {
+        self.record.checkpoint
+    }
+
+    pub fn progress(&self) -> Progress {
+        self.record.progress
+    }
+
+    /// Empty before the first checkpoint, and once the job has finished.
+    pub fn stages(&self) -> &[StageState] {
+        &self.record.stages
+    }
+
+    /// Whether a run has used the folder, and may have written rows.
+    pub fn is_saved(&self) -> bool {
+        self.is_saved
+    }
+
+    /// Refuses another job than the one that has used the folder.
+    pub fn check_job(&self, plan: &Plan) -> Result<(), Problem> {
+        match Identity::of(plan)
+            .difference(&self.record.job)
+            .filter(|_| self.record.job != Identity::default())
+        {
+            None => Ok(()),
+            Some(difference) => Err(Problem::new(format!(
+                "the state folder {} belongs to a different job: {difference}\n\
+                 Undo that change to continue; to start afresh, remove the folder or name another.",
+                self.path.display()
+            ))),
+        }
+    }
+
+    /// Has the next [`claim`](Self::claim) start the same job afresh.
+    pub fn forget(&mut self) {
+        let job = std::mem::take(&mut self.record.job);
+        self.record = Record { job, job_id: plan::new_job_id(), ..Record::default() };
+        self.is_saved = false;
+    }
+
+    /// Stores the job's identity, before anything is written in its name.
+    pub fn claim(&mut self, plan: &Plan) -> Result<(), Problem> {
+        self.shelf.discard_unfinished().map_err(|error| self.cannot_save(&error))?;
+        if !self.is_saved {
+            self.record.job = Identity::of(plan);
+            self.save(0, Progress::Committing, Vec::new(), &BTreeSet::new())?;
+        }
+        Ok(())
+    }
+
+    /// The kept files that may go if the checkpoint that now begins does not name them.
+    pub fn idle_files(&self) -> Result<BTreeSet<String>, Problem> {
+        self.shelf.idle().map_err(|error| self.cannot_save(&error))
+    }
+
+    /// Replaces the checkpoint, durably. If that fails, the one before still stands.
+    pub fn save(
+        &mut self,
+        checkpoint: u64,
+        progress: Progress,
+        stages: Vec<StageState>,
+        idle_files: &BTreeSet<String>,
+    ) -> Result<(), Problem> {
+        let kept = self.shelf.named_in(stages.iter().flat_map(StageState::states));
+        let kept = kept.map_err(|error| self.cannot_save(&error))?;
+        let (job, job_id) = (self.record.job.clone(), self.record.job_id);
+        let record = Record { job, job_id, checkpoint, progress, stages, kept };
+        let next = self.path.join(NEXT_CHECKPOINT);
+        let replace = || {
+            let mut options = File::options();
+            let file = options.write(true).create(true).truncate(true).mode(0o600).open(&next)?;
+            record.write(&file)?;
+            file.sync_all()?;
+            fs::rename(&next, self.path.join(CHECKPOINT))
+        };
+        replace().map_err(|error| {
+            let _ = fs::remove_file(&next);
+            self.cannot_save(&error)
+        })?;
+        (self.record, self.is_saved) = (record, true);
+        self.handle.sync_all().map_err(|error| self.cannot_save(&error))?;
+        self.shelf.discard(idle_files.difference(&self.record.kept));
+        Ok(())
+    }
+
+    /// Leaves only the job's identity, and that it is over.
+    pub fn finish(&mut self, progress: Progress) -> Result<(), Problem> {
+        self.save(self.checkpoint(), progress, Vec::new(), &self.idle_files()?)
+    }
+
+    fn cannot_save(&self, error: &io::Error) -> Problem {
+        Problem::new(format!("cannot save a checkpoint in {}: {error}", self.path.display()))
+    }
+}

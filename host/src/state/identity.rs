@@ -1,0 +1,119 @@
+//! Whether two jobs are the same job: the same plugins, wired alike, with the same options but for
+//! logins and limits.
+//!
+//! Options count as they are written, so that a default added in a later release changes nothing.
+//! Only their hashes are stored.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::diagnostics::Secrets;
+use crate::job::{Node, Value};
+use crate::plan::{Plan, Stage};
+
+/// Options, and families of them, that change neither which rows move nor where they go.
+const INCIDENTAL: [&str; 16] = [
+    "allow_duplicates",
+    "connection_check_timeout_sec",
+    "max_value_bytes",
+    "min_rows",
+    "read_from",
+    "reconnect_timeout_ms",
+    "sandbox",
+    "sentinel_user",
+    "timeout_ms",
+    "tls",
+    "tls_ca",
+    "tls_cert",
+    "tls_key",
+    "tls_verify",
+    "user",
+    "wait_for_replicas",
+];
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Identity(Vec<StageIdentity>);
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct StageIdentity {
+    /// The role and the plugin's name.
+    label: String,
+    /// By what a message would call them.
+    facts: BTreeMap<String, u64>,
+}
+
+impl Identity {
+    pub fn of(plan: &Plan) -> Self {
+        let secrets = plan.services.reporter.secrets.read();
+        Self(plan.stages.iter().map(|stage| StageIdentity::of(stage, &secrets)).collect())
+    }
+
+    /// The first thing in which this job differs from an earlier one.
+    pub fn difference(&self, earlier: &Self) -> Option<String> {
+        let labels =
+            |job: &Self| -> Vec<String> { job.0.iter().map(|stage| stage.label.clone()).collect() };
+        if labels(self) != labels(earlier) {
+            return Some(format!("that one had {}", labels(earlier).join(", ")));
+        }
+        self.0.iter().zip(&earlier.0).find_map(|(now, then)| {
+            let names: BTreeSet<&String> = now.facts.keys().chain(then.facts.keys()).collect();
+            let changed =
+                names.into_iter().find(|&name| now.facts.get(name) != then.facts.get(name));
+            Some(format!("{} differs in {}", now.label, changed?))
+        })
+    }
+}
+
+impl StageIdentity {
+    fn of(stage: &Stage, secrets: &Secrets) -> Self {
+        let mut facts = BTreeMap::new();
+        for (name, node) in stage.written.members().into_iter().flatten() {
+            let mut text = String::new();
+            spell(name, node, secrets, &mut text);
+            if !text.is_empty() {
+                facts.insert(format!("`{name}`"), text);
+            }
+        }
+        let inputs = stage.inputs.iter().map(|input| format!("{} {};", input.stage, input.rejects));
+        facts.insert("its inputs".into(), inputs.collect());
+        let columns = stage.context.outputs.iter().flat_map(|table| table.fields.iter());
+        facts.insert("its columns".into(), columns.map(|field| format!("{field};")).collect());
+        let roots = stage.access.grants.files.iter().map(|grant| grant.absolute_root());
+        let roots = roots.map(|root| format!("{};", root.display())).collect();
+        facts.insert("the folder that its paths start from".into(), roots);
+        Self {
+            label: format!("{} {}", stage.role(), stage.plugin.spec.name),
+            facts: facts.into_iter().map(|(name, text)| (name, xxh3_64(text.as_bytes()))).collect(),
+        }
+    }
+}
+
+fn spell(name: &str, node: &Node, secrets: &Secrets, out: &mut String) {
+    if INCIDENTAL.contains(&name.split('.').next().unwrap_or_default()) || secrets.is_secret(name) {
+        return;
+    }
+    out.extend([name, "("]);
+    match &node.value {
+        Value::List(items) => items.iter().for_each(|item| spell("", item, secrets, out)),
+        // Below the top, a name such as `user` may well be a column's.
+        Value::Object(members) => members.iter().for_each(|(name, member)| {
+            let is_login = secrets.is_secret(name);
+            *out += if is_login { "" } else { name };
+            if !is_login {
+                spell("", member, secrets, out);
+            }
+        }),
+        _ => *out += &without_login(node.typed_text().unwrap_or_default(), secrets),
+    }
+    out.push(')');
+}
+
+fn without_login(text: &str, secrets: &Secrets) -> String {
+    let mut masked = secrets.mask_url(text);
+    if let (Some(scheme), Some(at)) = (masked.find("://"), masked.rfind('@')) {
+        masked.replace_range(scheme + 3..(at + 1).max(scheme + 3), "");
+    }
+    masked
+}
