@@ -14,7 +14,7 @@ pub fn is_contention(refusal: &Refusal) -> bool {
 pub fn is_about_a_row(refusal: &Refusal) -> bool {
     match refusal.state.as_bytes() {
         // Cardinality, data, integrity, a view's check, and errors raised by triggers.
-        [b'2', b'1' | b'2' | b'3', b'0' | b'P', ..] | [b'4', b'4' | b'5', ..] | b"P0001" => true,
+        [b'2', b'1' | b'2' | b'3', ..] | [b'4', b'4' | b'5', ..] | b"P0001" => true,
         // A truncated value, and one too large for an index.
         b"01000" | b"54000" => true,
         // MySQL has no class for these.

@@ -49,7 +49,10 @@ fn prepare(
         }
         (SchemaSaveMode::Ignore, false) => return Ok(Vec::new()),
         (_, false) => {
-            return Ok(create_namespace(connection, table)?.into_iter().chain([create()]).collect());
+            return Ok(create_namespace(connection, table)?
+                .into_iter()
+                .chain([create()])
+                .collect());
         }
         (_, true) => {}
     }

@@ -89,10 +89,9 @@ impl Link {
             return execute(&self.connection, statement).map(drop);
         }
         // A trigger or procedure may have written to a table that has no transactions.
-        execute(
-            &self.connection,
-            &format!("{statement}; SET @rtunnel_warnings = @@warning_count"),
-        )?;
+        // The rollback then warns. If it does not, MariaDB still lists the refusal.
+        let count = "SET @rtunnel_warnings = IF(@@error_count, 0, @@warning_count)";
+        execute(&self.connection, &format!("{statement}; {count}"))?;
         if select(&self.connection, "SELECT 1 FROM DUAL WHERE @rtunnel_warnings > 0", &[])?
             .is_empty()
         {

@@ -1,0 +1,109 @@
+use super::*;
+use crate::support::certificates::Certificates;
+use crate::support::free_port;
+
+fn read(url: &str, options: &str, query: &str) -> Outcome {
+    print("", &format!("Jdbc {{ url = \"{url}\", {options}, query = \"{query}\" }}"))
+}
+
+#[test]
+fn a_password_is_never_printed() {
+    for database in both() {
+        let (url, user) = (database.url(), format!("user = {USER}"));
+        let in_url = |password: &str| format!("{url}?password={password}");
+        read(&url, &format!("{user}, password = wrong-horse"), "SELECT 1")
+            .ended(1, &["`password`"])
+            .hides("wrong-horse");
+        read(&in_url("wrong-horse"), &user, "SELECT 1")
+            .ended(1, &["`password`"])
+            .hides("wrong-horse");
+        read(&in_url(PASSWORD), &user, "SELECT nothing_here")
+            .ended(1, &["nothing_here"])
+            .hides(PASSWORD);
+        let port = free_port().to_string();
+        let closed = in_url(PASSWORD).replace(&database.port.to_string(), &port);
+        read(&closed, &user, "SELECT 1").ended(1, &["cannot connect", &port]).hides(PASSWORD);
+    }
+}
+
+#[test]
+fn tls_is_used_and_verified_as_the_url_asks() {
+    let strangers = Certificates::new();
+    for database in both() {
+        let query = either(
+            &database,
+            "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()",
+            "SELECT IF(variable_value = '', 'false', 'true') FROM information_schema.session_status \
+             WHERE variable_name = 'Ssl_cipher'",
+        );
+        let read = |host: &str, mode: &str, options: &str| {
+            let url = format!("{}?{mode}", database.url().replace("127.0.0.1", host));
+            read(&url, &format!("user = {USER}, password = \"{PASSWORD}\"{options}"), query)
+        };
+        let [off, preferred, required, signed, named] = either(
+            &database,
+            ["disable", "prefer", "require", "verify-ca", "verify-full"]
+                .map(|mode| format!("sslmode={mode}")),
+            ["DISABLED", "PREFERRED", "REQUIRED", "VERIFY_CA", "VERIFY_IDENTITY"]
+                .map(|mode| format!("sslMode={mode}")),
+        );
+        let [ours, theirs] = [database.authority(), strangers.path("ca.pem")]
+            .map(|path| format!(", tls_ca = \"{path}\""));
+        let in_url = format!(
+            "{named}&{}={}",
+            either(&database, "sslrootcert", "serverSslCert"),
+            database.authority()
+        );
+        assert_eq!(read("127.0.0.1", &off, "").succeeded().rows(), ["false"]);
+        for (host, mode, options) in [
+            ("127.0.0.1", &preferred, ""),
+            ("127.0.0.1", &required, ""),
+            ("127.0.0.1", &in_url, ""),
+            ("127.0.0.1", &named, &ours),
+            // The MySQL driver checks the name in this mode too.
+            (either(&database, "localhost", "127.0.0.1"), &signed, &ours),
+        ] {
+            assert_eq!(read(host, mode, options).succeeded().rows(), ["true"], "{mode}");
+        }
+        read("127.0.0.1", &named, "").ended(1, &["certificate"]);
+        read("127.0.0.1", &signed, &theirs).ended(1, &["certificate"]);
+        read("127.0.0.1", "", &theirs).ended(1, &["certificate"]);
+        read("localhost", &named, &ours).ended(1, &["not valid for name"]);
+    }
+}
+
+#[test]
+fn url_parameters_are_obeyed_or_named() {
+    let database = Database::postgres();
+    database.sql("CREATE SCHEMA s; CREATE TABLE s.t AS SELECT 7 AS id");
+    let options = database.options(
+        "?currentSchema=s&ApplicationName=nightly&reWriteBatchedInserts=true&loggerLevel=OFF",
+    );
+    let source = format!(
+        "Jdbc {{ {options}, driver = org.postgresql.Driver, properties {{ prepareThreshold = 0 }}
+                 query = \"SELECT id, current_setting('application_name') FROM t\" }}"
+    );
+    let outcome = print("", &source);
+    outcome.ended(0, &["`loggerLevel` has no effect", "`prepareThreshold` has no effect"]);
+    assert_eq!(
+        outcome.hides("`reWriteBatchedInserts`").hides("`currentSchema`").rows(),
+        ["7, nightly"]
+    );
+    read("jdbc:oracle:thin:@127.0.0.1:1521:x", "user = a", "SELECT 1").ended(2, &["postgresql"]);
+}
+
+#[test]
+fn a_sink_needs_only_the_right_to_insert() {
+    for database in both() {
+        let user = format!("{}_clerk", database.name);
+        let login = either(&database, "PASSWORD", "IDENTIFIED BY");
+        database.sql(&format!("CREATE TABLE t (id int); CREATE USER {user} {login} '{PASSWORD}'; GRANT INSERT ON t TO {user}"));
+        run(
+            "",
+            &changes("id = int", &["INSERT 1"]),
+            &jdbc(&database, "table = t").replace(USER, &user),
+        )
+        .succeeded();
+        assert_eq!(database.sql("SELECT * FROM t"), ["1"]);
+    }
+}

@@ -1,0 +1,81 @@
+//! The Jdbc source and sink, and through them the host's `sql` capability.
+
+mod connections;
+mod outages;
+mod reading;
+mod types;
+mod writing;
+
+use crate::support::databases::{Database, Engine, PASSWORD, USER};
+use crate::support::redis::Server;
+use crate::support::{Outcome, Scratch, repository};
+
+const TOLERANT: &str = "error_limit.records = 100";
+
+fn both() -> [Database; 2] {
+    [Database::postgres(), Database::mariadb()]
+}
+
+/// The first for PostgreSQL, the second for MariaDB.
+fn either<T>(database: &Database, postgres: T, mariadb: T) -> T {
+    if database.engine == Engine::Postgres { postgres } else { mariadb }
+}
+
+/// A table of the numbers from 1, in the column `seq`.
+fn sequence(database: &Database, last: usize) -> String {
+    either(database, format!("generate_series(1, {last}) AS seq"), format!("seq_1_to_{last}"))
+}
+
+fn jdbc(database: &Database, options: &str) -> String {
+    format!("Jdbc {{ {}, {options} }}", database.options(""))
+}
+
+fn job(env: &str, source: &str, sink: &str) -> String {
+    format!("env {{ {env} }}\nsource {{ {source} }}\nsink {{ {sink} }}")
+}
+
+fn run(env: &str, source: &str, sink: &str) -> Outcome {
+    Scratch::new().run(&job(env, source, sink), &[])
+}
+
+fn print(env: &str, source: &str) -> Outcome {
+    run(env, source, "Console {}")
+}
+
+/// A source of rows like `INSERT 1, "a"`.
+fn changes(fields: &str, rows: &[&str]) -> String {
+    let row = |row: &&str| {
+        let (kind, values) = row.split_once(' ').unwrap();
+        format!("{{ kind = {kind}, fields = [{values}] }}")
+    };
+    let rows: Vec<String> = rows.iter().map(row).collect();
+    format!("FakeSource {{ schema {{ fields {{ {fields} }} }}, rows = [{}] }}", rows.join(", "))
+}
+
+#[test]
+fn the_examples_run() {
+    for database in both() {
+        let redis = Server::start();
+        let users = std::fs::read_to_string(repository("examples/users.redis")).unwrap();
+        redis.load(
+            users.lines().map(|line| line.split(' ').map(|word| word.trim_matches('\'')).collect()),
+        );
+        let variables = [
+            format!("-iurl={}", database.url()),
+            format!("-iuser={USER}"),
+            format!("-ipassword={PASSWORD}"),
+            format!("-iport={}", redis.port),
+        ];
+        for name in ["redis-to-jdbc", "redis-to-jdbc", "jdbc-to-redis"] {
+            let path = repository(&format!("examples/{name}.conf"));
+            let mut arguments = vec!["run", path.to_str().unwrap(), "--strict"];
+            arguments.extend(variables.iter().map(String::as_str));
+            Scratch::new().rtunnel(&arguments).succeeded();
+        }
+        assert_eq!(database.sql("SELECT count(*), max(joined) FROM users"), ["3|2024-11-02"]);
+        assert_eq!(
+            redis.call::<String>("GET user:2"),
+            r#"{"id":2,"name":"second","email":"second@example.com","joined":"2024-03-17"}"#
+        );
+    }
+}

@@ -1,0 +1,148 @@
+use super::*;
+
+const ROWS: usize = 3000;
+
+/// A table `t` in which every column but `id` has nulls and many ties.
+fn fill(database: &Database) {
+    let day =
+        either(database, "date '2024-01-01' + seq % 50", "'2024-01-01' + INTERVAL seq % 50 DAY");
+    database.sql(&format!(
+        "CREATE TABLE t (id int PRIMARY KEY, number bigint, price decimal(30, 2), day date, word varchar(9));
+         INSERT INTO t SELECT seq, seq % 700, seq % 9 * -1.25, {day}, concat('w', seq % 7) FROM {};
+         UPDATE t SET number = NULL, price = NULL, day = NULL, word = NULL WHERE id % 11 = 0",
+        sequence(database, ROWS)
+    ));
+}
+
+#[test]
+fn partitions_hold_every_row_once() {
+    for database in both() {
+        fill(&database);
+        if database.engine == Engine::MariaDb {
+            database.sql("UPDATE t SET word = upper(word) WHERE id % 2 = 0");
+        }
+        let query = "query = \"SELECT * FROM t -- all\"";
+        for options in [
+            "table_path = t, split.size = 100".to_owned(),
+            "table_path = t, partition_column = price, partition_num = 4".into(),
+            format!(
+                "{query}, partition_column = NUMBER, partition_lower_bound = 100, partition_upper_bound = 200"
+            ),
+            format!("{query}, partition_column = day, partition_num = 7"),
+            format!("{query}, partition_column = word"),
+        ] {
+            let job = job("parallelism = 3", &jdbc(&database, &options), "Console {}");
+            for arguments in [&[][..], &["--state-dir", "state"]] {
+                let outcome = Scratch::new().run(&job, arguments);
+                let id = |row: &str| row.split(',').next().unwrap().parse().unwrap();
+                let mut ids: Vec<usize> = outcome.succeeded().rows().into_iter().map(id).collect();
+                ids.sort_unstable();
+                assert!(ids.iter().copied().eq(1..=ROWS), "{options}: {} rows", ids.len());
+            }
+        }
+    }
+}
+
+#[test]
+fn partitions_reach_the_ends_of_a_type() {
+    for database in both() {
+        database.sql(either(
+            &database,
+            "CREATE TABLE t (n bigint, d timestamptz, x numeric);
+             INSERT INTO t VALUES (-9223372036854775808, '-infinity', 'NaN'), (0, '2024-01-05', 1e40),
+                                  (9223372036854775807, '9999-12-31', -0.5)",
+            "CREATE TABLE t (n bigint unsigned, d date NOT NULL, x decimal(65, 0));
+             INSERT INTO t VALUES (0, '0000-00-00', -1e60), (9223372036854775808, '2024-01-05', 1e60),
+                                  (18446744073709551615, '9999-12-31', 7)",
+        ));
+        let query = "SELECT n, d, x FROM t";
+        for column in [
+            "n",
+            "n, partition_lower_bound = \"-1e25\", partition_upper_bound = \"1e25\"",
+            "d",
+            "d, partition_lower_bound = \"2024-01-01\", partition_upper_bound = \"2024-02-01\"",
+            "x",
+        ] {
+            let options =
+                format!("query = \"{query}\", partition_num = 9, partition_column = {column}");
+            print(TOLERANT, &jdbc(&database, &options)).ended(0, &["rows read 2, rejected 1"]);
+        }
+    }
+}
+
+#[test]
+fn tables_keep_their_names_and_keys() {
+    let [postgres, mariadb] = both();
+    postgres.sql(
+        "CREATE SCHEMA s; CREATE TABLE s.a (x int, y text, PRIMARY KEY (y, x)); CREATE TABLE b (x int);
+         INSERT INTO s.a VALUES (1, 'k'), (2, 'k'), (2, 'K'), (2, 'k '); INSERT INTO b VALUES (1), (3)",
+    );
+    let tables = format!(
+        "table_list = [{{ table_path = {0}.s.a }}, {{ table_path = {0}.b, query = \"SELECT x FROM b;\" }}]
+         where_condition = \"WHERE x = 2 OR x = 3\", fetch_size = 1",
+        postgres.name
+    );
+    let sink = jdbc(&mariadb, "generate_sink_sql = true, table = \"new_${table_name}\"");
+    for _ in 0..2 {
+        run("parallelism = 2", &jdbc(&postgres, &tables), &sink).succeeded();
+    }
+    assert_eq!(mariadb.sql("SELECT * FROM new_a ORDER BY y"), ["2|K", "2|k", "2|k "]);
+    assert_eq!(mariadb.sql("SELECT * FROM new_b"), ["3", "3"]);
+}
+
+#[test]
+fn mistakes_name_their_option() {
+    let database = Database::postgres();
+    database.sql("CREATE TABLE t (id int)");
+    let read = |options: &str| print("", &jdbc(&database, options));
+    read("fetch_size = 1").ended(2, &["`query` or a `table_path`"]);
+    read("table_path = t, where_condition = \"id > 1\"").ended(2, &["must start with `where`"]);
+    read("table_path = t, partition_num = 2").ended(0, &["`partition_num` has no effect"]);
+    for (options, text) in [
+        ("table_path = missing", "\"missing\" does not exist"),
+        ("table_path = other.public.t", "`other` cannot be reached"),
+        ("table_path = t, partition_column = x", "no column `x`"),
+        ("query = \"SELECT id, id FROM t\"", "two columns are named `id`"),
+        ("table_path = t, partition_column = id, partition_lower_bound = x", "the bound `x`"),
+        ("query = \"SELECT 1 / (3 - n) FROM generate_series(1, 5) n\"", "division by zero"),
+    ] {
+        read(options).ended(1, &[text]);
+    }
+}
+
+#[test]
+fn a_source_cannot_write() {
+    for database in both() {
+        let function = either(
+            &database,
+            "CREATE FUNCTION wipe() RETURNS int LANGUAGE sql AS 'DELETE FROM t; SELECT 1'",
+            "DELIMITER //\nCREATE FUNCTION wipe() RETURNS int BEGIN DELETE FROM t; RETURN 1; END //",
+        );
+        database.sql(&format!(
+            "CREATE TABLE t (id int); INSERT INTO t VALUES (1); CREATE SEQUENCE s;\n{function}"
+        ));
+        let scratch = Scratch::new();
+        let file = scratch.path("written");
+        let into = either(
+            &database,
+            "SELECT * INTO other FROM t".into(),
+            format!("SELECT * FROM t INTO OUTFILE '{}'", file.display()),
+        );
+        for query in [
+            "SELECT 1; COMMIT; DELETE FROM t",
+            "DELETE FROM t RETURNING id",
+            "WITH gone AS (DELETE FROM t RETURNING id) SELECT * FROM gone",
+            "SELECT wipe()",
+            either(&database, "SELECT nextval('s')", "SELECT nextval(s)"),
+            &into,
+            "DROP TABLE t",
+            "CREATE TABLE other AS SELECT 1 AS id",
+        ] {
+            print("", &jdbc(&database, &format!("query = \"{query}\""))).ended(1, &[]);
+        }
+        print("", &jdbc(&database, "table_path = t, where_condition = \"where wipe() = 1\""))
+            .ended(1, &[]);
+        assert_eq!(database.sql("CREATE TABLE other (id int); SELECT * FROM t"), ["1"]);
+        assert!(!file.exists());
+    }
+}
