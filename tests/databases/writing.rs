@@ -177,7 +177,8 @@ fn save_modes_prepare_the_table() {
         write("data_save_mode = DROP_DATA").succeeded();
         assert_eq!(pairs(&database), ["1|a"]);
         database.sql("ALTER TABLE t DROP COLUMN name");
-        write("data_save_mode = APPEND_DATA").ended(1, &["must have every column", "name"]);
+        write("data_save_mode = DROP_DATA").ended(1, &["must have every column", "name"]);
+        assert_eq!(database.sql("SELECT * FROM t"), ["1"]);
         write("schema_save_mode = RECREATE_SCHEMA").succeeded();
         assert_eq!(pairs(&database), ["1|a"]);
         write("is_exactly_once = true").ended(2, &["`is_exactly_once`", "XA"]);
@@ -214,14 +215,16 @@ fn names_and_values_are_never_sql() {
     }
 }
 
-/// Each writer takes the same keys in an order of its own, so they deadlock.
 #[test]
-fn parallel_writers_get_past_each_other() {
-    let database = Database::mariadb();
-    database.sql("CREATE TABLE t (id int PRIMARY KEY, name text)");
-    let source = format!(
-        "FakeSource {{ row.num = 1500, int.min = 1, int.max = 5000, schema {{ fields {{ {PAIR} }} }} }}"
+fn a_batch_that_loses_a_deadlock_is_sent_again() {
+    let database = Database::postgres();
+    database.sql(
+        "CREATE TABLE t (id int, name text); CREATE SEQUENCE calls;
+         CREATE FUNCTION lose() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+             IF nextval('calls') = 2 THEN RAISE deadlock_detected; END IF; RETURN NEW; END $$;
+         CREATE TRIGGER lose BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION lose()",
     );
-    run("parallelism = 2", &source, &jdbc(&database, "table = t, primary_keys = [id]"))
-        .ended(0, &["written 3000"]);
+    run("", &changes(PAIR, &["INSERT 1, a", "INSERT 2, b"]), &jdbc(&database, "table = t"))
+        .succeeded();
+    assert_eq!(pairs(&database), ["1|a", "2|b"]);
 }

@@ -2,16 +2,24 @@ use rtunnel_sdk::sql::{Connection, Dialect, Outcome, Values};
 use rtunnel_sdk::{Result, fault};
 use rtunnel_sql_input::{execute, quote_name, select};
 
-use super::create;
 use super::destination::Destination;
 use super::options::{DataSaveMode, SchemaSaveMode};
+use super::{create, generated};
 use crate::catalog::TableName;
 
 /// Looks at every table before it changes any, so that a job that cannot start destroys nothing.
-pub fn apply(connection: &Connection, destinations: &[Destination]) -> Result<()> {
+pub fn apply(connection: &Connection, destinations: &[Destination], recovery: bool) -> Result<()> {
     let (mut tables, mut statements, mut custom) = (Vec::new(), Vec::new(), Vec::new());
     for destination in destinations {
         let (table, options) = (destination.table(connection)?, &destination.options);
+        let keeps_table = options.schema_save_mode != SchemaSaveMode::RecreateSchema;
+        if options.data_save_mode == DataSaveMode::DropData
+            && keeps_table
+            && exists(connection, &table.quoted())?
+        {
+            // A table that cannot take the new rows keeps its old ones.
+            generated::route(connection, destination, recovery)?;
+        }
         if !tables.contains(&table) {
             statements.extend(prepare(connection, destination, &table)?);
             tables.push(table);
