@@ -18,7 +18,8 @@ use crate::input::LIST_CATALOG;
 const MAX_BYTES: usize = 32 << 20;
 
 /// Popped elements are acknowledged only at a barrier that finds nothing held, and a busy stream
-/// may never have one. So after this many barriers behind a merge, nothing is held until the next.
+/// may never have one. So once this many barriers have each followed a merge and found rows held,
+/// nothing is held until the next.
 const MAX_BARRIERS_UNACKNOWLEDGED: u32 = 10;
 
 #[derive(Deserialize)]
@@ -31,11 +32,12 @@ pub struct Batcher {
     options: Options,
     /// Snapshots are stored.
     recovery: bool,
-    reads_list: bool,
+    /// Popped elements wait for a barrier that finds nothing held.
+    delays_acknowledgement: bool,
     held: Option<Held>,
     last_merge: Duration,
-    /// The barriers that found rows held, since the first merge that is not yet acknowledged.
-    barriers_unacknowledged: Option<u32>,
+    merged_since_barrier: bool,
+    barriers_unacknowledged: u32,
 }
 
 struct Held {
@@ -57,10 +59,11 @@ impl Plugin for Batcher {
         Ok(Self {
             options: context.options()?,
             recovery: context.job.recovery,
-            reads_list: context.inputs.iter().any(is_list),
+            delays_acknowledgement: !context.job.recovery && context.inputs.iter().any(is_list),
             held: None,
             last_merge: system::monotonic(),
-            barriers_unacknowledged: None,
+            merged_since_barrier: false,
+            barriers_unacknowledged: 0,
         })
     }
 }
@@ -86,15 +89,12 @@ impl Batcher {
         let (held, timeout) = (self.held.as_ref()?, Duration::from_millis(self.options.timeout_ms));
         let is_due = held.batches >= self.options.count
             || held.rows.byte_size() >= MAX_BYTES
-            || self.barriers_unacknowledged >= Some(MAX_BARRIERS_UNACKNOWLEDGED)
+            || self.barriers_unacknowledged >= MAX_BARRIERS_UNACKNOWLEDGED
             || system::monotonic() - self.last_merge >= timeout;
         if !is_due {
             return None;
         }
-        self.last_merge = system::monotonic();
-        if self.reads_list {
-            self.barriers_unacknowledged.get_or_insert(0);
-        }
+        (self.last_merge, self.merged_since_barrier) = (system::monotonic(), true);
         self.held.take().map(|held| held.rows)
     }
 }
@@ -146,11 +146,12 @@ impl Transform for Batcher {
 
     /// Empty exactly when nothing is held, which lets the host acknowledge the input.
     fn snapshot(&mut self, _checkpoint: u64) -> Result<Vec<u8>> {
+        let merged = std::mem::take(&mut self.merged_since_barrier);
         let Some(held) = &self.held else {
-            self.barriers_unacknowledged = None;
+            self.barriers_unacknowledged = 0;
             return Ok(Vec::new());
         };
-        self.barriers_unacknowledged = self.barriers_unacknowledged.map(|barriers| barriers + 1);
+        self.barriers_unacknowledged += u32::from(merged && self.delays_acknowledgement);
         // A snapshot that is not stored only has to say that rows are held.
         if self.recovery { saved::save(held) } else { Ok(vec![0]) }
     }

@@ -78,3 +78,11 @@ fn a_busy_list_gets_a_barrier_that_finds_nothing_held() {
     assert_eq!(empty_snapshots(Some(LIST_CATALOG)), [MAX_BARRIERS_UNACKNOWLEDGED]);
     assert!(empty_snapshots(None).is_empty());
 }
+
+#[test]
+fn a_quiet_list_waits_for_the_timeout() {
+    let mut batcher = batcher(2, false, Some(LIST_CATALOG));
+    (0..3).for_each(|_| _ = add(&mut batcher, message("a")));
+    (0..100).for_each(|checkpoint| _ = batcher.snapshot(checkpoint));
+    assert!(batcher.take_if_due().is_none());
+}
