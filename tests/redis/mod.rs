@@ -1,15 +1,17 @@
 //! The Redis source, sink and capability.
 
 mod cluster;
-mod cluster_support;
+pub mod cluster_support;
 mod faults;
 mod options;
-mod proxy;
+pub mod proxy;
 mod restricted;
+mod resuming;
 mod sentinel;
 mod tls;
 mod values;
 mod warnings;
+mod writing;
 
 use std::collections::BTreeMap;
 

@@ -1,0 +1,146 @@
+//! The sink's own options, each written directly and exactly once.
+
+use std::time::Duration;
+
+use super::*;
+use crate::support::{Outcome, Scratch};
+
+/// The start of the year 2100.
+const MOMENT: i64 = 4_102_444_800;
+
+/// Both ways to write, as an option and the arguments that it needs.
+const DELIVERIES: [(&str, &[&str]); 2] =
+    [("", &[]), ("is_exactly_once = true", &["--state-dir", "state"])];
+
+/// Writes rows like `INSERT a 1` with the columns `name` and `points`, under `env`.
+fn write(
+    server: &Server,
+    env: &str,
+    rows: &[&str],
+    sinks: &[&str],
+    (delivery, arguments): (&str, &[&str]),
+) -> Outcome {
+    let rows = rows.iter().map(|row| {
+        let [kind, name, points] = &words(row)[..] else { panic!("{row}") };
+        format!("{{ kind = {kind}, fields = [{name}, {points}] }}\n")
+    });
+    let sinks = sinks.iter().map(|sink| {
+        format!("Redis {{ {}\n{sink}\n{delivery}\nplugin_input = rows }}\n", server.options())
+    });
+    let job = format!(
+        "env {{ {env} }}
+        source {{ FakeSource {{ plugin_output = rows
+            schema {{ fields {{ name = string, points = string }} }}, rows = [{}] }} }}
+        sink {{ {} }}",
+        rows.collect::<String>(),
+        sinks.collect::<String>()
+    );
+    Scratch::new().run(&job, arguments)
+}
+
+#[test]
+fn every_type_takes_every_row_kind_and_expires() {
+    let rows = [
+        "INSERT a 3",
+        "INSERT b 2",
+        "INSERT a 3",
+        "INSERT c 9",
+        "UPDATE_BEFORE a 3",
+        "UPDATE_AFTER d 1",
+        "DELETE c 9",
+    ];
+    let sinks = [
+        "key = left, data_type = list, value_field = name",
+        "key = right, data_type = list, value_field = name, push_side = right",
+        "key = set, data_type = set, value_field = name",
+        "key = zset, data_type = zset, value_field = name, score_field = points",
+        "key = hash, data_type = hash, hash_key_field = name, hash_value_field = points",
+        "key = name, data_type = string, value_field = points",
+    ];
+    let expected = [
+        ("left", "d b a"),
+        ("right", "a b d"),
+        ("set", "b d"),
+        ("zset", "b d"),
+        ("hash", "b=2 d=1"),
+        ("b", "2"),
+        ("d", "1"),
+    ];
+    let expected = Dump::from(expected.map(|(key, content)| (key.into(), words(content))));
+    let server = Server::start();
+    let now = server.call::<(i64, i64)>("TIME").0;
+    for delivery in DELIVERIES {
+        for (expiry, moments) in [
+            (format!("expire_at = {MOMENT}"), MOMENT..=MOMENT),
+            ("expire = 100000".into(), now + 100_000..=now + 110_000),
+        ] {
+            server.call::<()>("FLUSHALL");
+            server.call::<()>("RPUSH right stale");
+            let sinks = sinks.map(|sink| format!("{sink}, {expiry}, replace_keys = true"));
+            write(&server, "", &rows, &sinks.each_ref().map(String::as_str), delivery).succeeded();
+            assert_eq!(server.dump(0), expected);
+            assert_eq!(server.call::<Vec<String>>("ZRANGE zset 0 -1 WITHSCORES"), words("d 1 b 2"));
+            for key in expected.keys() {
+                let moment = server.call(&format!("EXPIRETIME {key}"));
+                assert!(moments.contains(&moment), "{key} expires at {moment} with {expiry}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_bad_score_is_a_bad_row() {
+    let rows = [
+        "INSERT a \"-Infinity\"",
+        "INSERT b many",
+        "INSERT c null",
+        "INSERT d \"0.5\"",
+        "INSERT e NaN",
+        "INSERT f \"9007199254740993\"",
+        "DELETE g null",
+    ];
+    let sink = ["key = out, data_type = zset, value_field = name, score_field = points"];
+    for delivery in DELIVERIES {
+        let server = Server::start();
+        write(&server, "", &rows, &sink, delivery)
+            .ended(1, &["column `points`", "many", "is not a number"]);
+        write(&server, "error_limit.records = 3", &rows, &sink, delivery)
+            .ended(0, &["more digits than a score keeps"]);
+        let scores: Vec<(String, f64)> = server.call("ZRANGE out 0 -1 WITHSCORES");
+        let expected = [("a", f64::NEG_INFINITY), ("d", 0.5), ("f", 2_f64.powi(53))];
+        assert_eq!(scores, expected.map(|(name, score)| (name.to_owned(), score)));
+    }
+}
+
+#[test]
+fn rows_are_published_in_order_and_removals_are_not() {
+    let server = Server::start();
+    let mut connection = server.connect(0).unwrap();
+    let mut subscriber = connection.as_pubsub();
+    subscriber.psubscribe("news:*").unwrap();
+    subscriber.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+    let rows = ["INSERT a 1", "DELETE a 1", "UPDATE_AFTER a 2", "INSERT b 3"];
+    let sink = [
+        "key = \"news:${name}\", support_custom_key = true, data_type = channel, value_field = points",
+    ];
+    for delivery in DELIVERIES {
+        write(&server, "error_limit.records = 1", &rows, &sink, delivery)
+            .ended(0, &["FilterRowKind"]);
+        for expected in [("news:a", 1), ("news:a", 2), ("news:b", 3)] {
+            let message = subscriber.get_message().unwrap();
+            assert_eq!((message.get_channel_name(), message.get_payload().unwrap()), expected);
+        }
+    }
+    assert_eq!((calls(&server, "publish"), server.dump(0).len()), (6, 0));
+}
+
+#[test]
+fn a_past_moment_is_warned_of() {
+    let server = Server::start();
+    let sink = ["key = out, data_type = list, expire_at = 1000"];
+    server.call::<()>("RPUSH out old");
+    write(&server, "", &["INSERT a 1"], &sink, ("", &["--strict"])).ended(2, &["in the past"]);
+    assert_eq!(server.dump(0)["out"], ["old"]);
+    write(&server, "", &["INSERT a 1"], &sink, DELIVERIES[0]).ended(0, &["in the past"]);
+    assert_eq!(server.dump(0), Dump::new());
+}
