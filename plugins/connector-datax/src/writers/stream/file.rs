@@ -1,55 +1,51 @@
 //! One file from several writers, which appears whole or not at all.
 //!
-//! Between two barriers each writer fills a part, in a hidden folder beside the file. A commit
-//! renames its parts, which sets them apart from what a killed attempt has left there, and the
-//! last commit joins them. Writers count their bytes, so that a missing part cannot go unnoticed.
+//! The lines gather in a hidden draft, which the last commit renames. A sink can neither read a
+//! file nor shorten it, so in a job that may be continued only committed lines reach the draft:
+//! they travel in the commits, and the draft's size tells how many of them it has already. In any
+//! other job the writers append to it themselves.
 
-use std::io::{Read, Write};
+use std::io::Write;
 
-use rtunnel_sdk::files::{self, Entry, FileReader, FileWriter, Kind};
-use rtunnel_sdk::{JobInfo, Prepared, Result, fault, packing, system};
-
-const COMMITTED: &str = "committed-";
+use rtunnel_sdk::files::{self, FileWriter, Kind};
+use rtunnel_sdk::{JobInfo, Prepared, Result, fault, packing};
 
 pub struct OutputFile {
     target: String,
-    /// The hidden folder.
-    parts: String,
-    /// The job may be continued, and then needs its committed parts.
+    draft: String,
+    /// The job may be continued.
     recovery: bool,
-    /// The name of the part that this writer is filling, and its file.
-    open: Option<(String, FileWriter)>,
+    /// The draft, if this writer appends to it.
+    appender: Option<FileWriter>,
+    /// Otherwise, the lines since the last barrier.
+    held: Vec<u8>,
     /// The bytes of this writer, and of those whose place it has taken.
     written: u64,
 }
 
-/// A writer's commit, and also its state.
-struct Progress {
+/// A writer's commit, and without the lines its state.
+#[derive(Clone, Copy)]
+struct Progress<'a> {
     written: u64,
-    /// Empty if nothing was written since the last barrier.
-    part: String,
     /// When the file that is to be replaced was last changed; 0 if there is none.
     old_file: i64,
+    lines: &'a [u8],
 }
 
-impl Progress {
-    fn encode(&self) -> Vec<u8> {
-        packing::pack([
-            &self.written.to_le_bytes(),
-            self.part.as_bytes(),
-            &self.old_file.to_le_bytes(),
-        ])
+impl<'a> Progress<'a> {
+    fn encode(self) -> Vec<u8> {
+        packing::pack([&self.written.to_le_bytes(), &self.old_file.to_le_bytes(), self.lines])
     }
 
-    fn decode(bytes: &[u8]) -> Result<Self> {
-        let [written, part, old_file] = packing::unpack(bytes)?[..] else {
+    fn decode(bytes: &'a [u8]) -> Result<Self> {
+        let [written, old_file, lines] = packing::unpack(bytes)?[..] else {
             return Err(packing::malformed());
         };
         let number = |bytes: &[u8]| bytes.try_into().map_err(|_| packing::malformed());
         Ok(Self {
             written: u64::from_le_bytes(number(written)?),
-            part: String::from_utf8_lossy(part).into(),
             old_file: i64::from_le_bytes(number(old_file)?),
+            lines,
         })
     }
 }
@@ -64,11 +60,16 @@ impl OutputFile {
         let folder = folder.trim_end_matches('/');
         Ok(Self {
             target: format!("{folder}/{name}"),
-            parts: format!("{folder}/.rtunnel-{:016x}", job.id),
+            draft: format!("{folder}/.rtunnel-{:016x}", job.id),
             recovery: job.recovery,
-            open: None,
+            appender: None,
+            held: Vec::new(),
             written: 0,
         })
+    }
+
+    pub fn commits_hold_lines(&self) -> bool {
+        self.recovery
     }
 
     pub fn begin(&self, resumed: bool) -> Result<()> {
@@ -76,112 +77,94 @@ impl OutputFile {
             return Err(fault!("`{}` is there already, and is no file", self.target).at("fileName"));
         }
         if !resumed {
-            self.remove_parts()?;
-        }
-        files::make_folder(&self.parts).map_err(|fault| fault.at("path"))
-    }
-
-    pub fn restore(&mut self, states: &[Vec<u8>]) -> Result<()> {
-        for state in states {
-            self.written += Progress::decode(state)?.written;
+            FileWriter::create(&self.draft).map_err(|fault| fault.at("path"))?;
         }
         Ok(())
     }
 
+    pub fn open(&mut self, states: &[Vec<u8>]) -> Result<()> {
+        for state in states {
+            self.written += Progress::decode(state)?.written;
+        }
+        self.appender = (!self.recovery).then(|| FileWriter::append(&self.draft)).transpose()?;
+        Ok(())
+    }
+
+    /// Takes whole lines, so that those of several writers do not mix.
     pub fn write(&mut self, lines: &[u8]) -> Result<()> {
-        let (_, file) = match &mut self.open {
-            Some(open) => open,
-            None => {
-                let name = format!("open-{:016x}", system::random());
-                let file = FileWriter::create(&self.path_of(&name))?;
-                self.open.insert((name, file))
-            }
-        };
-        file.write_all(lines)?;
+        match &mut self.appender {
+            Some(draft) => draft.write_all(lines)?,
+            None => self.held.extend_from_slice(lines),
+        }
         self.written += lines.len() as u64;
         Ok(())
     }
 
     pub fn prepare(&mut self) -> Result<Prepared> {
-        let part = self.open.take().map(|(name, file)| file.sync().map(|()| name)).transpose()?;
         let old_file = files::status(&self.target)?.map_or(0, |file| file.modified);
-        let progress =
-            Progress { written: self.written, part: part.unwrap_or_default(), old_file }.encode();
-        Ok(Prepared { commit: Some(progress.clone()), state: Some(progress) })
+        let state = Progress { written: self.written, old_file, lines: &[] };
+        let commit = Progress { lines: &self.held, ..state }.encode();
+        self.held.clear();
+        Ok(Prepared { commit: Some(commit), state: Some(state.encode()) })
     }
 
     /// May be repeated, also after it was cut short.
-    pub fn commit(&self, checkpoint: u64, commits: &[Vec<u8>], last: bool) -> Result<()> {
-        let (mut written, mut old_file) = (0, 0);
-        for commit in commits {
-            let progress = Progress::decode(commit)?;
-            (written, old_file) = (written + progress.written, progress.old_file);
-            let path = self.path_of(&progress.part);
-            if !progress.part.is_empty() && files::status(&path)?.is_some() {
-                let name = format!("{COMMITTED}{checkpoint:020}-{}", progress.part);
-                files::rename(&path, &self.path_of(&name))?;
-            }
+    pub fn commit(&self, commits: &[Vec<u8>], last: bool) -> Result<()> {
+        if !self.recovery && !last {
+            return Ok(());
         }
-        if last { self.publish(written, old_file) } else { Ok(()) }
-    }
-
-    fn publish(&self, written: u64, old_file: i64) -> Result<()> {
-        let mut parts = self.entries()?;
-        parts.retain(|part| part.name.starts_with(COMMITTED));
-        let found: u64 = parts.iter().map(|part| part.size).sum();
-        // This is how things stand when the commit is repeated after its rename.
-        let is_published = || -> Result<bool> {
-            let file = files::status(&self.target)?;
-            Ok(file.is_some_and(|file| file.size == written && file.modified != old_file))
-        };
-        if found == written {
-            files::rename(&self.join(&parts)?, &self.target)?;
-        } else if !is_published()? {
-            return Err(fault!(
-                "`{}` holds {found} of the {written} bytes that were written for `{}`; run the job afresh",
-                self.parts,
+        let commits = commits.iter().map(|commit| Progress::decode(commit));
+        let mut commits = commits.collect::<Result<Vec<_>>>()?;
+        // A repeat must line up with what is there, in whatever order its commits come.
+        commits.sort_by_key(|commit| commit.lines);
+        let written: u64 = commits.iter().map(|commit| commit.written).sum();
+        let draft = files::status(&self.draft)?;
+        if last && draft.is_none() && self.is_published(written, &commits)? {
+            return Ok(());
+        }
+        let found = draft.map_or(0, |draft| draft.size);
+        let lines = commits.iter().map(|commit| commit.lines).collect::<Vec<_>>().concat();
+        let missing = missing_end(&lines, found, written).ok_or_else(|| {
+            fault!(
+                "`{}` holds {found} bytes, which does not fit the {written} that were written for \
+                 `{}`; run the job afresh",
+                self.draft,
                 self.target
-            ));
-        }
-        self.remove_parts()
+            )
+        })?;
+        let mut draft = FileWriter::append(&self.draft)?;
+        draft.write_all(missing)?;
+        draft.sync()?;
+        if last { files::rename(&self.draft, &self.target) } else { Ok(()) }
     }
 
-    /// Gives the path of a file that holds them all, in order.
-    fn join(&self, parts: &[Entry]) -> Result<String> {
-        if let [only] = parts {
-            return Ok(self.path_of(&only.name));
-        }
-        let path = self.path_of("joined");
-        let (mut joined, mut buffer) = (FileWriter::create(&path)?, vec![0; 1 << 20]);
-        for part in parts {
-            let mut part = FileReader::open(&self.path_of(&part.name))?;
-            while let count @ 1.. = part.read(&mut buffer)? {
-                joined.write_all(&buffer[..count])?;
-            }
-        }
-        joined.sync().map(|()| path)
+    /// Whether the last commit has been made before.
+    fn is_published(&self, written: u64, commits: &[Progress]) -> Result<bool> {
+        Ok(files::status(&self.target)?.is_some_and(|file| {
+            file.size == written && commits.iter().any(|commit| commit.old_file != file.modified)
+        }))
     }
 
-    /// What a job that can be continued leaves behind goes with its last commit.
     pub fn abort(&mut self) -> Result<()> {
-        self.open = None;
-        if self.recovery { Ok(()) } else { self.remove_parts() }
+        self.appender = None;
+        if self.recovery { Ok(()) } else { files::remove(&self.draft).map(drop) }
     }
+}
 
-    fn path_of(&self, part: &str) -> String {
-        format!("{}/{part}", self.parts)
-    }
+/// What a draft of `found` bytes lacks of the lines that end at `written`. None if it cannot be
+/// the draft that they were meant for.
+fn missing_end(lines: &[u8], found: u64, written: u64) -> Option<&[u8]> {
+    let lacking = written.checked_sub(found)?.try_into().ok()?;
+    Some(&lines[lines.len().checked_sub(lacking)?..])
+}
 
-    /// Writers that abort side by side remove the folder under each other.
-    fn entries(&self) -> Result<Vec<Entry>> {
-        files::entries(&self.parts)
-            .or_else(|fault| files::status(&self.parts)?.map_or(Ok(Vec::new()), |_| Err(fault)))
-    }
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-    fn remove_parts(&self) -> Result<()> {
-        for part in self.entries()? {
-            files::remove(&self.path_of(&part.name))?;
-        }
-        files::remove(&self.parts).map(drop)
+    #[test]
+    fn a_repeated_commit_adds_only_what_is_missing() {
+        let missing = [9, 10, 11, 13, 14].map(|found| missing_end(b"ab\n", found, 13));
+        assert_eq!(missing, [None, Some(&b"ab\n"[..]), Some(b"b\n"), Some(b""), None]);
     }
 }

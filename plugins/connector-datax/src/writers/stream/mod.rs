@@ -65,6 +65,7 @@ impl Sink for StreamWriter {
     fn plan(&self) -> Result<Plan> {
         let mut plan = Plan::default();
         plan.appends = self.prints && self.file.is_none();
+        plan.exactly_once = self.file.as_ref().is_some_and(OutputFile::commits_hold_lines);
         Ok(plan)
     }
 
@@ -73,7 +74,7 @@ impl Sink for StreamWriter {
     }
 
     fn open(&mut self, states: Vec<Vec<u8>>) -> Result<()> {
-        self.file.as_mut().map_or(Ok(()), |file| file.restore(&states))
+        self.file.as_mut().map_or(Ok(()), |file| file.open(&states))
     }
 
     fn write(&mut self, batch: Batch) -> Result<()> {
@@ -96,8 +97,8 @@ impl Sink for StreamWriter {
         self.file.as_mut().map_or(Ok(Prepared::default()), OutputFile::prepare)
     }
 
-    fn commit(&mut self, checkpoint: u64, commits: Vec<Vec<u8>>, last: bool) -> Result<()> {
-        self.file.as_ref().map_or(Ok(()), |file| file.commit(checkpoint, &commits, last))
+    fn commit(&mut self, _checkpoint: u64, commits: Vec<Vec<u8>>, last: bool) -> Result<()> {
+        self.file.as_ref().map_or(Ok(()), |file| file.commit(&commits, last))
     }
 
     fn abort(&mut self, _commits: Vec<Vec<u8>>) -> Result<()> {

@@ -1,0 +1,181 @@
+//! The job file: its syntax, variables and refusals.
+
+use super::*;
+
+/// Makes the record `k`, `v` once, and prints it.
+const CONTENT: &str = r#"{
+  "reader": {"name": "streamreader", "parameter": {"sliceRecordCount": 1, "column": [{"value": "k"}, {"value": "v"}]}},
+  "writer": {"name": "streamwriter", "parameter": {"fieldDelimiter": "|"}}
+}"#;
+
+/// Asserts a rejection that points at the last line holding `place`.
+#[track_caller]
+fn assert_rejected(job: &str, place: &str, texts: &[&str]) {
+    let line = job[..job.rfind(place).unwrap()].matches('\n').count() + 1;
+    let outcome = run(&Scratch::new(), job, &[]);
+    outcome.ended(2, texts).ended(2, &[&format!("job.json, line {line}\n")]);
+    assert_eq!(outcome.stdout, "");
+}
+
+/// Writes one string to the server, after a change to the file.
+fn changed(server: &Server, pointer: &str, value: Value) -> String {
+    let mut job: Value =
+        serde_json::from_str(&job(constants(1), to_redis(server, json!({})))).unwrap();
+    let (parent, key) = pointer.rsplit_once('/').unwrap();
+    let parent =
+        parent.replace("/reader", "/content/0/reader").replace("/writer", "/content/0/writer");
+    job.pointer_mut(&parent).unwrap()[key] = value;
+    format!("{job:#}")
+}
+
+#[test]
+fn comments_trailing_commas_and_short_forms_are_read() {
+    for job in [
+        format!(r#"{{"job": {{"content": [{CONTENT}]}}}}"#),
+        format!("\u{feff}\"job\": {{\r\n\"content\": {CONTENT}\r\n}}"),
+        format!(
+            "// one \"\n{{/* two\n// */ \"job\": {{\"content\": [{CONTENT}, /**/ ],}},}} // three"
+        ),
+    ] {
+        assert_eq!(run(&Scratch::new(), &job, &["--strict"]).succeeded().stdout, "k|v\n");
+    }
+}
+
+#[test]
+fn scalars_convert_and_keep_their_spelling() {
+    let job = r#"{"job": {"setting": {"speed": {"channel": "2"}}, "content": [{
+      "reader": {"name": "streamreader", "parameter": {"sliceRecordCount": "1", "column": [
+        {"value": 1.50, "type": "double"}, {"value": 1e3}, {"value": true}, {"value": "/* a */ // b,]"},
+        {"value": 123456789012345678901234567890, "type": "long"}]}},
+      "writer": {"name": "streamwriter", "parameter": {"print": "true", "fieldDelimiter": 0}}}]}}"#;
+    let line =
+        ["1.50", "1e3", "true", "/* a */ // b,]", "123456789012345678901234567890\n"].join("0");
+    assert_eq!(run(&Scratch::new(), job, &["--strict"]).succeeded().stdout, line.repeat(2));
+}
+
+#[test]
+fn variables_come_from_the_command_line_alone() {
+    let column = json!([{"value": "${a}-$a_2-$a."}, {"value": "${blank} $unset ${HOME} $"}]);
+    let reader =
+        plugin("streamreader", json!({"sliceRecordCount": "COUNT", "column": column}), json!({}));
+    let job = job(reader, to_lines(json!({}))).replace("\"COUNT\"", "${count}");
+    for arguments in [
+        &["-p", "-Da=x=1 -Da_2=y  -Dblank= -Dcount=1"][..],
+        &["--params", "-Da=x=1 -Da_2=y", "-i", "count=1"],
+    ] {
+        let outcome = run(&Scratch::new(), &job, arguments);
+        assert_eq!(outcome.succeeded().stdout, "x=1-y-x=1.|${blank} $unset ${HOME} $\n");
+    }
+    assert_rejected(&job, "${count}", &["count"]);
+}
+
+#[test]
+fn a_broken_envelope_is_rejected_at_its_line() {
+    let with = |rest: &str| format!("{{\"job\": {{\n\"content\": [{CONTENT}],\n{rest}\n}}}}");
+    assert_rejected(&with(r#""setting": {"speed" 1}"#), "speed", &[]);
+    assert_rejected(&with("/* never closed"), "never", &[]);
+    assert_rejected(
+        &format!("{{\"job\": {{\"content\": [{CONTENT},\n{CONTENT}]}}}}"),
+        "{\n",
+        &["content"],
+    );
+    assert_rejected("{\"job\": {\n\"content\": []}}", "content", &["content"]);
+    assert_rejected(
+        "{\"job\": {\"content\": [\n{\"reader\": {\"name\": \"streamreader\"}}]}}",
+        "reader",
+        &["writer"],
+    );
+    assert_rejected("{\"type\": \"job\",\n\"steps\": []}", "steps", &["steps"]);
+    let transformed =
+        with("").replace("\"writer\"", "\"transformer\": [{\"name\": \"dx_pad\"}],\n\"writer\"");
+    assert_rejected(&transformed, "transformer", &["transformer"]);
+    run(&Scratch::new(), &format!("{{\"job\": {}", "[".repeat(100_000)), &[]).ended(2, &[]);
+}
+
+#[test]
+fn a_bad_key_is_rejected_at_its_line_with_nothing_written() {
+    let server = Server::start();
+    for (pointer, value, place, text) in [
+        ("/job/reader/name", json!("hdfsreader"), "hdfsreader", "hdfsreader"),
+        ("/job/reader/parameter/sliceRecordCount", json!(0), "sliceRecordCount", "at least 1"),
+        ("/job/reader/parameter/column", json!([{"type": "int", "value": 1}]), "\"int", "long"),
+        ("/job/reader/parameter/column", json!([{"type": "long", "value": "x"}]), "\"x", "`x`"),
+        ("/job/writer/parameter/port", json!("high"), "port", "`high`"),
+        ("/job/writer/parameter/keyIndexes", json!([-1]), "-1", "keyIndexes"),
+        ("/job/writer/parameter/batchSize", json!(0), "batchSize", "from 1"),
+        ("/job/writer/parameter/writeMode", mode("stream", "set"), "\"stream\"", "`stream`"),
+        ("/job/writer/parameter/writeMode", mode("hash", "set"), "\"mode", "hset"),
+        ("/job/writer/parameter/writeMode", json!({"type": "set"}), "writeMode", "required"),
+        ("/job/writer/parameter/expireTime", json!({"seconds": -5}), "seconds", "`-5`"),
+        ("/job/writer/parameter/column", json!([]), "column", "`column`"),
+        ("/job/writer/parameter/hostPort", json!("a:1"), "hostPort", "`hostPort`"),
+        ("/job/writer/parameter/connection", json!([]), "connection", "`connection`"),
+        ("/job/setting/errorLimit/record", json!(-1), "record", "`-1`"),
+        ("/job/setting/errorLimit", json!({"percentage": 2}), "percentage", "percentage"),
+        ("/job/setting/speed", json!({"channel": "many"}), "channel", "`many`"),
+    ] {
+        assert_rejected(&changed(&server, pointer, value), place, &[text]);
+    }
+    let in_cluster = to_redis(&server, json!({"redisMode": "ClusterMode", "database": 1}));
+    assert_rejected(&job(constants(1), in_cluster), "database", &["`database`"]);
+    let by_name =
+        plugin("rediswriter", json!({"datasource": "cache", "keyIndexes": [0]}), json!({}));
+    run(&Scratch::new(), &job(constants(1), by_name), &[]).ended(2, &["`host`"]);
+    assert!(server.dump(0).is_empty());
+}
+
+#[test]
+fn a_database_reader_needs_its_login_and_a_url_of_its_own_kind() {
+    let with = |more: Value| {
+        let connection =
+            json!([{"jdbcUrl": ["jdbc:mysql://127.0.0.1/shop"], "querySql": ["select 1"]}]);
+        let usual = json!({"username": "ada", "password": "her-word", "connection": connection});
+        let job = job(plugin("mysqlreader", usual, more), to_lines(json!({})));
+        run(&Scratch::new(), &job, &["--check"])
+    };
+    with(json!({})).succeeded().hides("her-word");
+    with(json!({"username": null})).ended(2, &["`username`"]);
+    with(json!({"password": null})).ended(2, &["`password`"]);
+    for urls in [json!(null), json!([]), json!(["jdbc:postgresql://127.0.0.1/shop"])] {
+        with(json!({"connection": [{"jdbcUrl": urls, "table": ["t"]}]})).ended(2, &["jdbcUrl`"]);
+    }
+}
+
+#[test]
+fn an_unknown_key_is_warned_of_at_any_depth() {
+    let server = Server::start();
+    for parent in [
+        "",
+        "/job",
+        "/job/setting",
+        "/job/setting/errorLimit",
+        "/job/reader",
+        "/job/writer/parameter",
+    ] {
+        let job = changed(&server, &format!("{parent}/colour"), json!(1));
+        run(&Scratch::new(), &job, &[]).ended(0, &["colour"]);
+        run(&Scratch::new(), &job, &["--strict"]).ended(2, &["colour"]);
+    }
+}
+
+#[test]
+fn another_redis_mode_is_a_single_server() {
+    let server = Server::start();
+    let job = job(constants(1), to_redis(&server, json!({"redisMode": "Standalone"})));
+    run(&Scratch::new(), &job, &[]).ended(0, &["`redisMode` is not ClusterMode"]);
+    assert_eq!(server.dump(0)["k"], ["v"]);
+}
+
+#[test]
+fn check_and_show_run_nothing_and_hide_the_password() {
+    let (server, scratch) = (Server::start(), Scratch::new());
+    let job = job(from_file(json!({})), to_redis(&server, json!({"password": "${secret}"})));
+    let variables = ["-p", "-Dsecret=open-sesame"];
+    run(&scratch, &job, &[&["--check"][..], &variables].concat()).succeeded().hides("open-sesame");
+
+    let show = |more: &[&str]| scratch.rtunnel(&[&["show", "job.json"], more, &variables].concat());
+    let shown = show(&[]);
+    serde_json::from_str::<Value>(&shown.succeeded().hides("open-sesame").stdout).unwrap();
+    assert!(shown.stdout.contains("keyIndexes"));
+    assert!(show(&["--reveal"]).succeeded().stdout.contains("open-sesame"));
+}

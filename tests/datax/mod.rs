@@ -1,0 +1,108 @@
+//! DataX jobs: the front end, and the readers and writers.
+
+mod databases;
+mod files;
+mod front_end;
+mod rediswriter;
+mod settings;
+
+use serde_json::{Value, json};
+
+use crate::support::redis::Server;
+use crate::support::{Outcome, Scratch, repository};
+
+/// A job file, a key to a line, in which no dirty record is tolerated.
+fn job(reader: Value, writer: Value) -> String {
+    job_with(reader, writer, json!({"errorLimit": {"record": 0}}))
+}
+
+fn job_with(reader: Value, writer: Value, setting: Value) -> String {
+    let content = json!([{"reader": reader, "writer": writer}]);
+    format!("{:#}", json!({"job": {"content": content, "setting": setting}}))
+}
+
+/// A plugin's block. The members of `more` win over those of `usual`.
+fn plugin(name: &str, mut usual: Value, more: Value) -> Value {
+    usual.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    json!({"name": name, "parameter": usual})
+}
+
+/// Makes the record `k`, `v` so many times in each channel.
+fn constants(count: u32) -> Value {
+    let column = json!([{"value": "k"}, {"value": "v"}]);
+    plugin("streamreader", json!({"sliceRecordCount": count, "column": column}), json!({}))
+}
+
+/// Reads `in.csv`.
+fn from_file(more: Value) -> Value {
+    plugin("txtfilereader", json!({"path": ["in.csv"]}), more)
+}
+
+/// The first cell is the key.
+fn to_redis(server: &Server, more: Value) -> Value {
+    plugin(
+        "rediswriter",
+        json!({"host": "127.0.0.1", "port": server.port, "keyIndexes": [0]}),
+        more,
+    )
+}
+
+/// Joins the value's cells with `|`.
+fn mode(key_type: &str, mode: &str) -> Value {
+    json!({"type": key_type, "mode": mode, "valueFieldDelimiter": "|"})
+}
+
+fn to_lines(more: Value) -> Value {
+    plugin("streamwriter", json!({"fieldDelimiter": "|"}), more)
+}
+
+fn run(scratch: &Scratch, job: &str, arguments: &[&str]) -> Outcome {
+    scratch.write("job.json", job);
+    scratch.rtunnel(&[&["run", "job.json"], arguments].concat())
+}
+
+/// Runs a job on this content of `in.csv`.
+fn run_on(file: impl AsRef<[u8]>, job: &str) -> Outcome {
+    let scratch = Scratch::new();
+    scratch.write("in.csv", file);
+    run(&scratch, job, &[])
+}
+
+fn sorted_lines(text: &str) -> Vec<&str> {
+    let mut lines: Vec<&str> = text.lines().collect();
+    lines.sort_unstable();
+    lines
+}
+
+/// Kills a job at two moments that follow a stored checkpoint, and has `meanwhile` look at what is
+/// left. `speed.record` must keep the job going for some seconds.
+fn kill_twice(scratch: &Scratch, job: &str, meanwhile: impl Fn()) {
+    scratch.write("job.json", job);
+    for _ in 0..2 {
+        let before = committed_bytes(scratch);
+        let command = &mut scratch.command(&["run", "job.json", "--state-dir", "state"]);
+        let mut running = scratch.spawn(command);
+        running.until("more is committed", |_| committed_bytes(scratch) > before);
+        running.signal("KILL");
+        assert_eq!(running.wait().code, None);
+        meanwhile();
+    }
+}
+
+/// The size of `streamwriter`'s draft in `out`.
+fn committed_bytes(scratch: &Scratch) -> u64 {
+    let files = std::fs::read_dir(scratch.path("out")).into_iter().flatten().flatten();
+    files.flat_map(|file| file.metadata()).map(|file| file.len()).sum()
+}
+
+#[test]
+fn the_example_loads_its_scores() {
+    let (server, scratch) = (Server::start(), Scratch::new());
+    std::fs::copy(repository("examples/scores.csv"), scratch.path("scores.csv")).unwrap();
+    let job = std::fs::read_to_string(repository("examples/datax.json")).unwrap();
+    let variables = format!("-Dfile=scores.csv -Dport={}", server.port);
+    run(&scratch, &job, &["--strict", "-p", &variables]).succeeded();
+    let chess: Vec<String> = server.call("ZRANGE scores:chess 0 -1 WITHSCORES");
+    assert_eq!(chess, ["Lee, M.", "1875", "Zoë", "2130.5"]);
+    assert!((86_000..=86_400).contains(&server.call::<i64>("TTL scores:go")));
+}
