@@ -101,8 +101,19 @@ impl Dialect {
         Ok(())
     }
 
-    /// Whether LF, CR and CRLF all end a row. Text has no other way to hold a line break in a
-    /// value than a CRLF between rows.
+    /// Warnings for the options that do not apply to the format.
+    pub fn idle_options(
+        &self,
+        options: &RawValue,
+        specs: &[OptionSpec],
+        applies: fn(&str, Format) -> bool,
+    ) -> Result<Vec<Fault>> {
+        let reason = "in this `file_format_type`";
+        without_effect(options, specs, |name| applies(name, self.format), reason)
+    }
+
+    /// Whether LF, CR and CRLF all end a row. Text has no quotes, so there a CR or CRLF is taken
+    /// literally, which lets a value hold an LF.
     pub fn ends_rows_at_line_ends(&self) -> bool {
         match &*self.row_delimiter {
             "\n" => true,

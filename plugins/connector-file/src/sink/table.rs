@@ -7,7 +7,7 @@ use super::naming::Naming;
 use super::partitioning::Partitioning;
 use super::row_format::RowFormat;
 use super::work_folder::WorkFolder;
-use crate::format::{self, Dialect, Format, without_effect};
+use crate::format::{self, Dialect, Format};
 
 pub fn describe() -> Vec<OptionSpec> {
     let unneeded = "Changes nothing: the options that it would turn on always act.";
@@ -109,13 +109,8 @@ impl OutputTable {
             );
         }
         let dialect = Dialect::new(written)?;
-        let (format, reason) = (dialect.format, "in this `file_format_type`");
-        warnings.extend(without_effect(
-            written,
-            &describe(),
-            |name| applies(name, format),
-            reason,
-        )?);
+        let format = dialect.format;
+        warnings.extend(dialect.idle_options(written, &describe(), applies)?);
 
         let keys =
             locate(table, &options.partition_by).map_err(|fault| fault.at("partition_by"))?;

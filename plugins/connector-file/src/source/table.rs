@@ -97,13 +97,7 @@ impl FileTable {
         let dialect = Dialect::new(written)?;
         let format = dialect.format;
         refuse_unsupported(written, &options)?;
-        let reason = "in this `file_format_type`";
-        warnings.extend(without_effect(
-            written,
-            &describe(),
-            |name| applies(name, format),
-            reason,
-        )?);
+        warnings.extend(dialect.idle_options(written, &describe(), applies)?);
 
         let schema = options.schema.clone().unwrap_or_default();
         let mut table = schema.to_table(context.default_table_path())?;
@@ -111,7 +105,7 @@ impl FileTable {
         if whole_lines {
             table = table.with_field(Field::new("content", DataType::String));
         } else if options.schema.is_none() {
-            return Err(fault!("`schema` is missing; list the columns in `schema.fields`"));
+            return Err(fault!("`schema` is missing; write `schema {{ fields {{ id = int }} }}`"));
         }
         let names: Vec<String> = table.fields.iter().map(|field| field.name.clone()).collect();
         let mut positions: Vec<usize> = (0..names.len()).collect();
