@@ -1,0 +1,77 @@
+//! What a resumed job makes of the files that it finds.
+
+use super::*;
+
+const ROWS: usize = 6000;
+const STATE: [&str; 2] = ["--state-dir", "state"];
+
+/// Fixed names and `DROP_DATA` leave the least to tell a job's own files from old ones by.
+fn job(rate: usize) -> String {
+    copy_job(
+        &format!("checkpoint.interval = 50, read_limit.rows_per_second = {rate}"),
+        "is_enable_transaction = false, file_name_expression = x, data_save_mode = DROP_DATA",
+    )
+}
+
+/// Kills the job once it has committed some rows.
+fn half_done() -> Scratch {
+    let scratch = Scratch::new();
+    scratch.write("in.json", (0..ROWS).map(|id| format!("[{id}]\n")).collect::<String>());
+    put(&scratch, "out/old", "old");
+    let mut running = scratch.start(&job(100), &STATE);
+    running.until("a file is committed", |_| {
+        let mut entries = fs::read_dir(scratch.path("out")).unwrap();
+        entries.any(|entry| entry.unwrap().path().extension().is_some_and(|end| end == "csv"))
+    });
+    running.signal("KILL");
+    assert_eq!(running.wait().code, None);
+    scratch
+}
+
+#[test]
+fn old_files_go_at_the_end_and_the_jobs_own_stay() {
+    let scratch = half_done();
+    assert!(scratch.path("out/old").exists());
+    scratch.run(&job(1_000_000), &STATE).succeeded();
+    let files = tree(scratch.path("out"));
+    assert!(files.len() > 1 && files.keys().all(|name| name.starts_with("x_")), "{files:?}");
+    let lines = files.values().flat_map(|content| content.lines());
+    let mut ids: Vec<usize> =
+        lines.map(|line| line.trim_end_matches(',').parse().unwrap()).collect();
+    ids.sort();
+    assert_eq!(ids, (0..ROWS).collect::<Vec<_>>());
+}
+
+#[test]
+fn a_changed_input_is_not_resumed() {
+    let scratch = half_done();
+    scratch.write("in.json", "[1]\n".repeat(ROWS));
+    scratch.run(&job(1_000_000), &STATE).ended(1, &["in.json: the file has changed"]);
+    assert!(scratch.path("out/old").exists());
+}
+
+/// Stops a stored commit between its two files, by a file where the second needs a folder.
+fn half_committed() -> (Scratch, String) {
+    let (scratch, job) = (Scratch::new(), copy_job("", "partition_by = [id], tmp_path = tmp"));
+    scratch.write("in.json", "[1,\"a\"]\n[2,\"b\"]");
+    put(&scratch, "out/id=2", "");
+    scratch.run(&job, &STATE).ended(1, &["cannot move"]);
+    fs::remove_file(scratch.path("out/id=2")).unwrap();
+    assert_eq!(tree(scratch.path("out")).into_values().collect::<Vec<_>>(), ["a"]);
+    (scratch, job)
+}
+
+#[test]
+fn a_repeated_commit_moves_only_what_is_left() {
+    let (scratch, job) = half_committed();
+    scratch.run(&job, &STATE).succeeded();
+    assert_eq!(tree(scratch.path("out")).into_values().collect::<Vec<_>>(), ["a", "b"]);
+    assert_tree(scratch.path("tmp"), &[]);
+}
+
+#[test]
+fn a_staged_file_that_is_gone_fails_the_job() {
+    let (scratch, job) = half_committed();
+    fs::remove_dir_all(scratch.path("tmp")).unwrap();
+    scratch.run(&job, &STATE).ended(1, &["rows are lost", "has not become out/id=2/T_"]);
+}
