@@ -80,6 +80,10 @@ pub fn message_column(batch: &Batch, name: &str) -> Result<usize> {
     }
 }
 
+pub fn list_columns(fields: &[Field]) -> String {
+    fields.iter().map(Field::to_string).collect::<Vec<_>>().join(", ")
+}
+
 pub fn first_null(column: &Column) -> Option<usize> {
     (0..column.len()).find(|&row| column.is_null(row))
 }

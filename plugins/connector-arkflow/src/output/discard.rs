@@ -1,6 +1,9 @@
 //! The `drop` output.
 
-use rtunnel_sdk::{Batch, Context, Plugin, PluginSpec, Result, Sink, report};
+use std::collections::BTreeMap;
+
+use rtunnel_sdk::{Batch, Context, Plugin, PluginSpec, Result, Sink, fault, report};
+use serde::de::IgnoredAny;
 
 pub struct Discard;
 
@@ -9,7 +12,13 @@ impl Plugin for Discard {
         PluginSpec::new("arkflow.drop", "Discards everything.")
     }
 
-    fn new(_context: &Context) -> Result<Self> {
+    /// The host does not check the block of a plugin that describes no options. It does obey
+    /// `sandbox`.
+    fn new(context: &Context) -> Result<Self> {
+        let options: BTreeMap<String, IgnoredAny> = context.options()?;
+        for key in options.keys().filter(|key| *key != "sandbox") {
+            report::warn(fault!("unknown option `{key}` is ignored").at(key))?;
+        }
         Ok(Self)
     }
 }

@@ -10,7 +10,7 @@ use rtunnel_sdk::testing::{self, Input, Outcome};
 use rtunnel_sdk::{Batch, Transform};
 
 use crate::json::RowWriter;
-use crate::message::{Decoder, flow};
+use crate::message::{Decoder, flow, list_columns};
 
 fn seeded() -> Config {
     Config { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
@@ -44,7 +44,7 @@ pub fn to_json(batch: &Batch) -> Vec<String> {
 }
 
 fn columns(batch: &Batch) -> String {
-    batch.fields().iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+    list_columns(batch.fields())
 }
 
 fn process<T: Transform>(options: &str, batch: Batch) -> Outcome {

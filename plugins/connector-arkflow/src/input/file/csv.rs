@@ -52,6 +52,9 @@ impl Survey {
 
     pub fn observe(&mut self, record: &Record) -> Result<()> {
         let (found, wanted) = (record.field_count(), self.names.len());
+        if is_blank(record, wanted) {
+            return Ok(());
+        }
         if found != wanted {
             return Err(fault!(
                 "{} has {found} fields, but the header on the first line has {wanted}",
@@ -70,6 +73,11 @@ impl Survey {
         let columns = self.names.iter().zip(&self.kinds);
         columns.map(|(name, kind)| Field::new(name, kind.data_type())).collect()
     }
+}
+
+/// A line of spaces is no row, unless it may be the value of the only column.
+pub fn is_blank(record: &Record, columns: usize) -> bool {
+    columns > 1 && record.raw.trim_ascii().is_empty()
 }
 
 impl Kind {
@@ -177,6 +185,7 @@ mod tests {
         assert_says(types("a;b\n1;2").unwrap_err(), "divided by `;`");
         assert_says(types("a,b,a\n1,2,3").unwrap_err(), "two columns named `a`");
         assert_says(types("a,b\n1,2,3").unwrap_err(), "has 3 fields, but the header");
+        assert_eq!(types("a,b\n  \n1,x").unwrap(), ["bigint", "string"]);
         assert_eq!(types("\"a;b\"\n1").unwrap(), ["bigint"]);
     }
 }

@@ -129,8 +129,8 @@ impl Source for File {
     fn into_enumerator(self, state: Option<Vec<u8>>) -> Result<Box<dyn Enumerator>> {
         rtunnel_file_input::enumerator(state, || {
             let files = self.find()?;
-            if files.is_empty() {
-                report::warn(fault!("`{}` has no files", self.path).at("path").at("input_type"))?;
+            if files.iter().all(|file| file.size == 0) {
+                report::warn(fault!("`{}` holds no data", self.path).at("path").at("input_type"))?;
             }
             Ok(files)
         })

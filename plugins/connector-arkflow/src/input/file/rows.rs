@@ -6,7 +6,7 @@ use rtunnel_file_input::{InputFile, Layout, Record, RowMaker};
 use rtunnel_sdk::formats::{Losses, json};
 use rtunnel_sdk::{Batch, Field, Result, fault};
 
-use super::Format;
+use super::{Format, csv};
 
 pub struct Rows {
     pub format: Format,
@@ -39,6 +39,9 @@ impl RowMaker for Rows {
     fn fill(&mut self, record: &Record, batch: &mut Batch, losses: &mut Losses) -> Result<bool> {
         if self.format == Format::Json {
             return json::read_row(record.raw, batch, losses);
+        }
+        if csv::is_blank(record, self.fields.len()) {
+            return Ok(false);
         }
         for (text, column) in record.fields().zip(batch.columns_mut()) {
             if !text.is_empty() {

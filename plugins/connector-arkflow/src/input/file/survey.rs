@@ -1,11 +1,12 @@
 //! The first reading, which finds the columns, and any line that cannot be read.
 
 use rtunnel_file_input::{InputFile, Record, Records};
-use rtunnel_sdk::{Field, Result};
+use rtunnel_sdk::{Field, Result, report};
 
 use super::rows::Rows;
 use super::{Format, csv};
 use crate::json;
+use crate::message::list_columns;
 
 /// Barriers and signals wait for a step.
 const STEP_BYTES: usize = 8 << 20;
@@ -74,7 +75,8 @@ impl FileSurvey {
     }
 
     pub fn into_rows(self) -> Rows {
-        let (fields, layout) = (self.columns.fields().into(), self.format.layout());
-        Rows { format: self.format, layout, fields, surveyed: self.files }
+        let (fields, layout) = (self.columns.fields(), self.format.layout());
+        report::info(&format!("the columns are {}", list_columns(&fields)));
+        Rows { format: self.format, layout, fields: fields.into(), surveyed: self.files }
     }
 }

@@ -7,12 +7,13 @@ mod tests;
 use std::time::Duration;
 
 use rtunnel_sdk::{
-    Batch, Context, Field, OptionSpec, Output, Plan, Plugin, PluginSpec, Result, Table, Transform,
-    report, system,
+    Batch, Context, OptionSpec, Output, Plan, Plugin, PluginSpec, Result, Table, Transform, report,
+    system,
 };
 use serde::Deserialize;
 
 use crate::input::LIST_CATALOG;
+use crate::message::list_columns;
 
 /// A merged batch goes out at this size, whatever `count` is.
 const MAX_BYTES: usize = 32 << 20;
@@ -99,10 +100,6 @@ impl Batcher {
     }
 }
 
-fn list(fields: &[Field]) -> String {
-    fields.iter().map(Field::to_string).collect::<Vec<_>>().join(", ")
-}
-
 impl Transform for Batcher {
     fn plan(&self, inputs: &[Table]) -> Result<Plan> {
         let mut plan = super::plan(inputs)?;
@@ -122,11 +119,12 @@ impl Transform for Batcher {
     fn process(&mut self, batch: Batch, out: &mut Output) -> Result<()> {
         let rows = batch.len();
         if let Err(batch) = self.hold(batch, 1) {
-            let held = self.held.as_ref().map(|held| list(held.rows.fields())).unwrap_or_default();
+            let held =
+                self.held.as_ref().map(|held| list_columns(held.rows.fields())).unwrap_or_default();
             let reason = format!(
                 "cannot merge the columns ({}) with those held ({held}); put `batch` ahead of \
                  `json_to_arrow`, or select the same columns and types in a `sql` processor",
-                list(batch.fields())
+                list_columns(batch.fields())
             );
             return report::reject_batch(*batch, &reason);
         }
