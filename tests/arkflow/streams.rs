@@ -1,0 +1,93 @@
+//! How streams run, end, fail and continue.
+
+use super::*;
+
+#[test]
+fn a_failed_batch_goes_to_the_error_output_as_it_entered_the_processor() {
+    let server = Server::start();
+    let input = memory(&[r#"{"n":1}"#, "{\"n\":2}\n{\"n\":0}", "{ broken", r#"{"n":5}"#]);
+    let job = job(&input, &[PARSE, &sql("SELECT 10 / n AS q FROM flow")], STDOUT);
+    let outcome = run(&with_error_output(job.clone(), &push_to(&server, "bad")));
+    assert_eq!(printed(outcome.ended(0, &["division by zero"])), [r#"{"q":10}"#, r#"{"q":2}"#]);
+    let mut bad = list(&server, "bad");
+    bad.sort();
+    assert_eq!(bad, ["{ broken", r#"{"n":0}"#, r#"{"n":2}"#]);
+}
+
+#[test]
+fn without_an_error_output_the_job_fails_and_earlier_batches_stay() {
+    let outcome = run(&job(&memory(&[r#"{"n":1}"#, "oops", r#"{"n":2}"#]), &[PARSE], STDOUT));
+    outcome.ended(1, &["`oops` is not valid JSON", "messages[1]"]).hides("error_limit");
+    assert_eq!(outcome.stdout, "{\"n\":1}\n");
+}
+
+#[test]
+fn batch_merges_batches_of_the_same_columns() {
+    let input = memory(&[r#"{"n":1}"#, r#"{"n":2.5}"#, r#"{"n":3}"#]);
+    let merging = batch(2, 3_600_000);
+    let widened = run(&job(&input, &[&merging, PARSE], STDOUT));
+    assert_eq!(printed(&widened), [r#"{"n":1.0}"#, r#"{"n":2.5}"#, r#"{"n":3}"#]);
+    run(&job(&input, &[PARSE, &merging], STDOUT)).ended(1, &["cannot merge", "n = double"]);
+}
+
+#[test]
+fn a_stream_outlives_another_and_a_signal_writes_what_is_held() {
+    let (server, scratch) = (Server::start(), Scratch::new());
+    let endless = |context| format!("{{type: generate, context: {context}, interval: 5ms}}");
+    let streams = [
+        stream(&memory(&["once"]), &[], &push_to(&server, "once")),
+        stream(&endless("tick"), &[], &push_to(&server, "ticks")),
+        stream(&endless("held"), &[&batch(1_000_000, 3_600_000)], STDOUT),
+    ];
+    let mut running =
+        scratch.spawn(&mut command(&scratch, &format!("streams:\n{}", streams.concat())));
+    running.until("one has ended", |_| list(&server, "once").len() == 1);
+    let ticks = list(&server, "ticks").len();
+    running.until("another goes on", |_| list(&server, "ticks").len() > ticks + 50);
+    assert_eq!(running.stdout(), "");
+    running.signal("TERM");
+    assert!(printed(&running.wait()).contains(&"held"));
+}
+
+#[test]
+fn a_failing_stream_ends_an_endless_one() {
+    let endless = stream("{type: generate, context: x, interval: 1h}", &[], "{type: drop}");
+    run(&(job(&memory(&["oops"]), &[PARSE], STDOUT) + &endless)).ended(1, &["oops"]);
+}
+
+#[test]
+fn a_stopped_job_continues_from_its_state_folder() {
+    let (server, scratch) = (Server::start(), Scratch::new());
+    scratch.write("data", (0..20_000).map(|n| format!("{{\"n\":{n}}}\n")).collect::<String>());
+    let generate = "{type: generate, context: x, interval: 10ms, count: 100}";
+    let job = job(generate, &[&batch(3, 3_600_000)], &push_to(&server, "ticks"))
+        + &stream(&file("json", "data"), &[], &push_to(&server, "rows"));
+    let start = || scratch.spawn(command(&scratch, &job).args(["--state-dir", "state"]));
+    let mut running = start();
+    running.until("it writes", |_| !list(&server, "ticks").is_empty());
+    running.signal("INT");
+    running.wait().succeeded();
+    start().wait().succeeded();
+    assert_eq!(list(&server, "ticks").len(), 100);
+    assert!((0..20_000).map(|n| format!("{{\"n\":{n}}}")).eq(list(&server, "rows")));
+}
+
+#[test]
+fn rows_held_at_a_stored_checkpoint_survive_a_kill() {
+    let (server, scratch) = (Server::start(), Scratch::new());
+    server.call::<()>("RPUSH in a b");
+    let input = redis(&single(&server), "type: list, list: [in]", "");
+    let job = job(&input, &[&batch(3, 3_600_000)], STDOUT);
+    let start = || scratch.spawn(command(&scratch, &job).args(["--state-dir", "state"]));
+    let mut running = start();
+    running.until("they are popped", |_| list(&server, "in").is_empty());
+    // Long enough for several checkpoints.
+    std::thread::sleep(std::time::Duration::from_millis(1500));
+    running.signal("KILL");
+    assert_eq!(running.wait().stdout, "");
+    server.call::<()>("RPUSH in c");
+    let mut running = start();
+    running.until("the third completes the batch", |job| !job.stdout().is_empty());
+    running.signal("INT");
+    assert_eq!(printed(&running.wait()), ["a", "b", "c"]);
+}
