@@ -97,6 +97,8 @@ pub struct Plan {
     /// A sink that holds its rows in its commits, in memory, to apply them exactly once. It needs
     /// stored checkpoints and resumable sources, and gets a barrier every few megabytes.
     pub exactly_once: bool,
+    /// A sink that calls `clear-once`, so that its writers must all be in one process.
+    pub clears_keys: bool,
     /// How often a transform wants `tick`.
     pub tick_ms: Option<u32>,
     /// The most rows that one call may be given, for a stage that is slow on purpose.

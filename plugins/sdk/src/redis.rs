@@ -261,6 +261,7 @@ impl Connection {
     }
 
     /// Deletes those of the keys that no writer has passed here yet in this run.
+    /// Only for a sink planned as `clears_keys`.
     pub fn clear_once(&self, keys: &Strings) -> Result<()> {
         self.handle.clear_once(&keys.0).map_err(types::Fault::into_fault)
     }

@@ -94,6 +94,7 @@ impl Sink for RedisSink {
         let mut plan = Plan::default();
         plan.appends = self.layouts.iter().any(|layout| layout.settings().action.appends());
         plan.exactly_once = self.exactly_once;
+        plan.clears_keys = self.layouts.iter().any(|layout| layout.settings().replaces_keys);
         Ok(plan)
     }
 
