@@ -1,7 +1,7 @@
 //! Text as a cell of one of DataX's types.
 
 use rtunnel_dates::DatePattern;
-use rtunnel_sdk::formats::{number, quote};
+use rtunnel_sdk::formats::{moment, number, quote};
 use rtunnel_sdk::{Column, DataType, Result, Timestamp, Value, fault};
 
 /// The column of a long that may pass 64 bits, as DataX's do.
@@ -19,6 +19,8 @@ pub enum Conversion {
     /// The first pattern that fits is taken.
     Date {
         patterns: Vec<DatePattern>,
+        /// The first is [`DATE_TIME`], which has a quicker parser.
+        is_usual: bool,
         expected: String,
     },
 }
@@ -33,7 +35,12 @@ impl Conversion {
         let usual = [DATE_TIME, "yyyy-MM-dd", "HH:mm:ss", "yyyyMMdd", "yyyy-MM-dd HH:mm:ss.S"];
         let sources = pattern.as_ref().map_or(&usual[..], std::slice::from_ref);
         let patterns = sources.iter().map(|source| DatePattern::simple_date_format(source));
-        Ok(Self::Date { patterns: patterns.collect::<Result<_>>()?, expected: sources.join(", ") })
+        let advice = if pattern.is_none() { " (`format` can give another pattern)" } else { "" };
+        Ok(Self::Date {
+            patterns: patterns.collect::<Result<_>>()?,
+            is_usual: sources[0] == DATE_TIME,
+            expected: sources.join(", ") + advice,
+        })
     }
 
     pub fn data_type(&self) -> DataType {
@@ -64,8 +71,10 @@ impl Conversion {
             Self::Boolean if text.eq_ignore_ascii_case("true") => column.push_boolean(true),
             Self::Boolean if text.eq_ignore_ascii_case("false") => column.push_boolean(false),
             Self::Boolean => return Err(is_no("true or false")),
-            Self::Date { patterns, expected } => {
-                let date = patterns.iter().find_map(|pattern| read_date(pattern, text));
+            Self::Date { patterns, is_usual, expected } => {
+                let quick = is_usual.then(|| read_usual_date(text)).flatten();
+                let date =
+                    quick.or_else(|| patterns.iter().find_map(|pattern| read_date(pattern, text)));
                 column.push(
                     &date.ok_or_else(|| is_no(&format!("a date as in {expected}")))?.into(),
                 )?;
@@ -78,6 +87,12 @@ impl Conversion {
 pub fn read_date(pattern: &DatePattern, text: &str) -> Option<Timestamp> {
     let moment = pattern.parse(text)?;
     Some(Timestamp::new(moment.date?, moment.time?))
+}
+
+/// Only [`DATE_TIME`] with all its digits.
+fn read_usual_date(text: &str) -> Option<Timestamp> {
+    let bytes: &[u8; 19] = text.as_bytes().try_into().ok()?;
+    ([bytes[4], bytes[7], bytes[10]] == *b"-- ").then(|| moment::parse_timestamp(text))?
 }
 
 /// Sets `out` to the plain digits of a decimal number's whole part.
@@ -188,6 +203,14 @@ mod tests {
         fn a_long_is_the_quotient_of_its_digits(digits: i64, places in 0_u32..19) {
             let long = convert(&mut Conversion::long(), &format!("{digits}e-{places}"));
             prop_assert_eq!(long, Some((digits / 10_i64.pow(places)).to_string()));
+        }
+
+        #[test]
+        fn the_quick_date_parser_agrees_with_the_pattern(
+            text in "[0-9]{4}-[01][0-9]-[0-3][0-9] [0-2][0-9]:[0-6][0-9]:[0-6][0-9]"
+        ) {
+            let pattern = DatePattern::simple_date_format(DATE_TIME).unwrap();
+            prop_assert_eq!(read_usual_date(&text), read_date(&pattern, &text));
         }
 
         #[test]
