@@ -6,7 +6,10 @@ RTUNNEL := $(TARGET_DIR)/release/rtunnel
 PLUGINS := --manifest-path plugins/Cargo.toml --workspace --locked --target-dir $(TARGET_DIR)/plugins
 WITH_TOOLS := . scripts/tools.sh && export PATH &&
 
-.PHONY: setup build demo test lint example-plugins bench-memory
+MAVEN := mvn --batch-mode --quiet --file flink/pom.xml -Dbuild.folder=$(TARGET_DIR)/flink
+
+.PHONY: setup build demo test lint example-plugins bench-memory bench-connectors bench-recovery \
+	flink flink-jar flink-home demo-flink test-flink-versions bench-flink
 
 setup:
 	@scripts/setup wasm
@@ -18,8 +21,28 @@ demo: build
 	@scripts/setup redis
 	@scripts/demo $(RTUNNEL)
 
-test: build example-plugins
-	@scripts/setup redis test-servers
+flink: build flink-jar
+
+flink-jar:
+	@scripts/setup maven
+	$(WITH_TOOLS) $(MAVEN) package
+	install -D -m 644 $(TARGET_DIR)/flink/rtunnel-flink.jar $(TARGET_DIR)/release/rtunnel-flink.jar
+
+# FLINK_VERSION chooses another than the default.
+flink-home:
+	@scripts/setup python
+	@$(WITH_TOOLS) scripts/flink-home $(FLINK_VERSION)
+
+demo-flink: flink flink-home
+	@scripts/setup redis
+	@FLINK_HOME="$$(scripts/flink-home $(FLINK_VERSION))" scripts/demo $(RTUNNEL) --engine flink --master local
+
+test-flink-versions: flink
+	@scripts/setup redis python java-11
+	scripts/test-flink-versions $(RTUNNEL)
+
+test: flink flink-home example-plugins
+	@scripts/setup redis test-servers databases
 	cargo test $(PLUGINS)
 	$(WITH_TOOLS) cargo test --release --locked
 
@@ -29,6 +52,8 @@ lint: setup
 	rustfmt --check --edition 2024 host/templates/*.rs
 	cargo clippy --release --locked --all-targets -- --deny warnings
 	cargo clippy $(PLUGINS) --all-targets -- --deny warnings
+	@scripts/setup maven
+	$(WITH_TOOLS) $(MAVEN) fmt:check checkstyle:check compile
 	scripts/lint-scripts
 	scripts/lint-examples
 
@@ -38,3 +63,15 @@ example-plugins: setup
 bench-memory: build
 	@scripts/setup redis time
 	scripts/bench-memory $(RTUNNEL)
+
+bench-connectors: build
+	@scripts/setup redis time databases
+	scripts/bench-connectors $(RTUNNEL)
+
+bench-recovery: build
+	@scripts/setup redis time
+	scripts/bench-recovery $(RTUNNEL)
+
+bench-flink: flink flink-home
+	@scripts/setup redis time
+	FLINK_HOME="$$(scripts/flink-home $(FLINK_VERSION))" scripts/bench-flink $(RTUNNEL)

@@ -2,7 +2,12 @@
 # It sets `port` and `folder`, and `cli` talks to the server.
 folder=$(mktemp -d)
 server=
-trap '[ -z "$server" ] || kill "$server"; wait; rm -rf "$folder"' EXIT
+end_redis() {
+    [ -z "$server" ] || kill "$server"
+    wait
+    rm -rf "$folder"
+}
+trap end_redis EXIT
 
 # The socket in its own folder proves that the server on that port is this one.
 cli() { redis-cli -s "$folder/socket" "$@"; }

@@ -1,10 +1,17 @@
 //! End to end: the real binary, against real servers that each test starts on loopback.
 
+mod arkflow;
 mod bad_rows;
 mod command_line;
+mod databases;
+mod datax;
 mod engine;
 mod examples;
+mod files;
+mod flink;
+mod http_connector;
 mod jobs;
 mod plugins;
+mod recovery;
 mod redis;
 mod support;

@@ -6,6 +6,7 @@
 //! | `job` | Reads a job file into a `Job`: blocks, wiring and settings. |
 //! | `plan` | Resolves each block's plugin, options, grants and tables. |
 //! | `engine` | Runs a plan: a thread for each instance, bounded queues, barriers. |
+//! | `flink` | Runs a plan on Apache Flink: the submission, and the workers' processes. |
 //! | `state` | Checkpoints on disk, so that a job can be continued. |
 //! | `plugin` | Finds, installs, compiles and calls components, within their limits. |
 //! | `capability` | All the I/O that plugins can ask for, and the checks on it. |
@@ -17,6 +18,7 @@ mod capability;
 mod cli;
 mod diagnostics;
 mod engine;
+mod flink;
 mod job;
 mod plan;
 mod plugin;

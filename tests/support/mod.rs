@@ -13,7 +13,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU16, Ordering};
 use std::time::{Duration, Instant};
 
-pub use scratch::{Outcome, Scratch};
+pub use scratch::{Outcome, Running, Scratch};
 
 /// Long enough for a busy machine; a test that needs it is about to fail.
 const PATIENCE: Duration = Duration::from_secs(180);

@@ -113,9 +113,10 @@ impl BadRows {
 
     /// Rows that were skipped without the job having asked for that must not go unnoticed.
     pub fn warn_of_total(&self, reporter: &Reporter) {
-        if self.policy.tolerant && self.count() > 0 {
+        let BadRowPolicy { tolerant, max_rows, max_share, .. } = self.policy;
+        if tolerant && max_rows.is_none() && max_share.is_none() && self.count() > 0 {
             reporter.notice(&Problem::new(format!(
-                "{} bad rows were not written; set error_limit.records to 0 to make one fail the job",
+                "bad rows that were not written: {}; set error_limit.records to 0 to make one fail the job",
                 self.count()
             )));
         }
@@ -124,6 +125,12 @@ impl BadRows {
     /// Judges `error_limit.percentage`, and makes sure that the kept rows are on disk.
     pub fn before_commit(&self, rows_taken_in: Option<u64>) -> Result<(), Problem> {
         let bad = self.count();
+        // Each process of a cluster knows only its own, until they are added up.
+        if let Some(limit) = self.policy.max_rows.filter(|&limit| bad > limit) {
+            return Err(Problem::new(format!(
+                "there are {bad} bad rows, and error_limit.records allows {limit}"
+            )));
+        }
         if let (Some(limit), Some(all)) = (self.policy.max_share, rows_taken_in)
             && bad > 0
             && bad as f64 / all as f64 > limit

@@ -10,19 +10,33 @@ use super::bindings::imports::console::Host;
 use crate::diagnostics::printable;
 
 impl Host for Sandbox {
-    fn print(&mut self, mut text: Vec<u8>) -> Answer<()> {
+    fn print(&mut self, text: Vec<u8>) -> Answer<()> {
         self.verdict.check()?;
         if !self.access.grants.console {
             return Err(self.verdict.violation("it printed to standard output, which only a sink that declares `console` may, while it runs").into());
         }
-        let mut out = std::io::stdout().lock();
-        // A file or pipe must get the data unaltered.
-        if out.is_terminal() {
-            text = printable(&String::from_utf8_lossy(&text)).into();
+        if let Some(held) = &self.access.services.held_output {
+            let mut held = held.lock();
+            held.extend(text);
+            let too_much =
+                || self.verdict.violation("one call printed more than fits `sandbox.memory`");
+            return if held.len() > self.access.limits.memory {
+                Err(too_much().into())
+            } else {
+                Ok(())
+            };
         }
-        let written = out.write_all(&text).and_then(|()| out.flush());
-        Ok(written.map_err(|error| {
+        Ok(print(text).map_err(|error| {
             self.verdict.fail(fault!("cannot write to standard output: {error}"))
         })?)
     }
+}
+
+pub fn print(mut text: Vec<u8>) -> std::io::Result<()> {
+    let mut out = std::io::stdout().lock();
+    // A file or pipe must get the data unaltered.
+    if out.is_terminal() {
+        text = printable(&String::from_utf8_lossy(&text)).into();
+    }
+    out.write_all(&text).and_then(|()| out.flush())
 }

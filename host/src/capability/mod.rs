@@ -6,7 +6,7 @@
 
 mod bad_rows;
 pub mod bindings;
-mod console;
+pub mod console;
 pub mod files;
 mod http;
 mod limits;
@@ -60,6 +60,8 @@ pub struct Services {
     pub bad_rows: BadRows,
     /// Only a job that stores checkpoints has one.
     pub shelf: Option<Arc<Shelf>>,
+    /// What plugins print, where standard output has another use.
+    pub held_output: Option<Mutex<Vec<u8>>>,
     /// Ends every call that is under way.
     pub cancel: CancellationToken,
     redis: Arc<redis::JobWide>,

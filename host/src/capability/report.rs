@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 use rtunnel_contract::{Batch, Fault, Role, fault, wire};
+use serde::{Deserialize, Serialize};
 
 use super::Sandbox;
 use super::bad_rows::{BadRow, Content};
@@ -16,7 +17,8 @@ const MAX_COUNTER_NAME: usize = 40;
 const SHOWN_DIVERSIONS: u64 = 10;
 
 /// What became of one table's rows in one stage. Each figure is counted by itself.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct TableCounts {
     /// Rows that the host delivered to the stage, or took from a source.
     pub rows: u64,
@@ -27,6 +29,22 @@ pub struct TableCounts {
     pub rejected: u64,
     /// The plugin's own counters.
     pub own: IndexMap<String, u64>,
+}
+
+impl TableCounts {
+    pub fn add(&mut self, other: &Self) {
+        let add = |sum: &mut u64, more: u64| *sum = sum.saturating_add(more);
+        add(&mut self.rows, other.rows);
+        add(&mut self.bytes, other.bytes);
+        add(&mut self.accepted, other.accepted);
+        add(&mut self.filtered, other.filtered);
+        add(&mut self.rejected, other.rejected);
+        for (name, &count) in &other.own {
+            if self.own.len() < MAX_OWN_COUNTERS || self.own.contains_key(name) {
+                add(self.own.entry(name.clone()).or_default(), count);
+            }
+        }
+    }
 }
 
 /// A stage's counts, by table.
@@ -40,6 +58,11 @@ impl Counts {
             tables.resize_with(table + 1, TableCounts::default);
         }
         change(&mut tables[table]);
+    }
+
+    /// What was counted since the last time.
+    pub fn drain(&self) -> Vec<TableCounts> {
+        std::mem::take(&mut self.0.lock())
     }
 
     pub fn of(&self, table: usize) -> TableCounts {

@@ -24,7 +24,7 @@ pub struct Arguments {
 #[derive(Subcommand)]
 pub enum Command {
     /// Run a job
-    Run(Run),
+    Run(Box<Run>),
     /// Print a job as it is loaded, as JSON
     Show {
         #[command(flatten)]
@@ -54,6 +54,9 @@ pub enum Command {
         #[arg(long, default_value = "transform", value_parser = ["source", "transform", "sink"])]
         role: String,
     },
+    /// One part of a job on Flink, whose jar starts this
+    #[command(hide = true)]
+    FlinkWorker { folder: PathBuf },
 }
 
 #[derive(Args)]
@@ -114,7 +117,19 @@ pub struct Run {
     #[arg(long, requires = "state_dir")]
     pub rerun: bool,
 
-    /// Where the job runs; there is only this process
-    #[arg(short, long, short_alias = 'e', aliases = ["deploy-mode", "target"], value_parser = ["local"], ignore_case = true)]
-    master: Option<String>,
+    /// local (the default) or flink. With flink, arguments that are not listed here go to bin/flink
+    #[arg(long)]
+    pub engine: Option<String>,
+
+    /// Flink's target: local, remote, yarn-session, yarn-per-job, yarn-application, kubernetes-session or kubernetes-application
+    #[arg(short, long, visible_alias = "target", value_name = "TARGET")]
+    pub master: Option<String>,
+
+    /// Flink's action: run (the default) or run-application
+    #[arg(short = 'e', long, value_name = "MODE")]
+    pub deploy_mode: Option<String>,
+
+    /// Print the command that would submit the job to Flink, and run nothing
+    #[arg(long)]
+    pub print_command: bool,
 }

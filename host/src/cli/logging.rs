@@ -33,6 +33,16 @@ pub fn configure(logging: &Logging) -> Result<(), Problem> {
     Ok(())
 }
 
+/// A job's own log file also gets its summary and its error, which standard error always has.
+pub fn copy_to_file(level: Level, message: &str) {
+    if CONFIGURED.get().is_some_and(|(_, file)| file.is_some()) {
+        match level {
+            Level::ERROR => tracing::error!("{message}"),
+            _ => tracing::info!("{message}"),
+        }
+    }
+}
+
 struct Lines {
     /// From the command line, which wins over the job.
     level: Option<Level>,

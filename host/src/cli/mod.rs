@@ -1,6 +1,8 @@
 //! The command line. Rows and requested listings go to standard output, all else to standard error.
 
 mod arguments;
+mod engine_choice;
+mod flink_run;
 mod install;
 mod logging;
 mod new_plugin;
@@ -17,6 +19,8 @@ use arguments::{Arguments, Command};
 use clap::Parser;
 
 use crate::diagnostics::{Problem, Reporter};
+use crate::engine::Outcome;
+use crate::flink::worker;
 use crate::plan::PlanError;
 use crate::plugin::Runtime;
 
@@ -46,6 +50,15 @@ impl From<PlanError> for Failure {
 }
 
 impl Failure {
+    fn unless_done(outcome: Outcome) -> Result<(), Self> {
+        match outcome {
+            Outcome::Finished | Outcome::Drained => Ok(()),
+            Outcome::Interrupted => Err(Self::Interrupted),
+            Outcome::Rejected(problem) => Err(Self::Rejected(problem)),
+            Outcome::Failed(problem) => Err(Self::Failed(problem)),
+        }
+    }
+
     /// Exit 2 promises that nothing was written.
     fn after_writes(self) -> Self {
         match self {
@@ -62,13 +75,14 @@ impl From<anyhow::Error> for Failure {
 }
 
 pub fn main() -> ExitCode {
-    let arguments = Arguments::parse();
+    let (ours, flinks) = engine_choice::split_off_flinks(std::env::args_os().collect());
+    let arguments = Arguments::parse_from(ours);
     logging::init(arguments.verbose);
     let reporter =
         Arc::new(Reporter::new(matches!(&arguments.command, Command::Run(run) if run.strict)));
     let mapping = arguments.plugin_mapping.as_deref();
     let outcome = match &arguments.command {
-        Command::Run(options) => run::run(options, mapping, &reporter),
+        Command::Run(options) => run::run(options, &flinks, mapping, &reporter),
         Command::Show { job, reveal } => run::show(job, *reveal, &reporter),
         Command::Plugins { name } => plugins::list_or_describe(name.as_deref(), mapping),
         Command::InstallPlugin { sources, sha256, force } => {
@@ -76,6 +90,9 @@ pub fn main() -> ExitCode {
         }
         Command::UninstallPlugin { name } => install::uninstall(name),
         Command::NewPlugin { dir, role } => new_plugin::create(dir, role),
+        Command::FlinkWorker { folder } => {
+            with_runtime(|runtime| Ok(worker::serve(&runtime, folder.clone())?))
+        }
     };
     let (problem, code) = match outcome {
         Ok(()) => return ExitCode::SUCCESS,
@@ -84,6 +101,7 @@ pub fn main() -> ExitCode {
         Err(Failure::Rejected(problem)) => (problem, 2),
     };
     reporter.error(&problem);
+    logging::copy_to_file(tracing::Level::ERROR, &problem.message);
     ExitCode::from(code)
 }
 

@@ -24,15 +24,11 @@ pub fn finished(folder: &mut StateFolder, rerun: bool) -> Option<Problem> {
 pub fn allowed_retries(plan: &Plan) -> Result<u64, Problem> {
     let Some((retries, at)) = plan.settings.retries else { return Ok(0) };
     let obstacle = match plan.would_double_rows() {
-        _ if !plan.stores_checkpoints() => "without --state-dir, since there is no checkpoint to restart from. Lost Redis connections are retried for `reconnect_timeout_ms`".into(),
-        Some(sink) => format!(
-            "here, since {} appends and a restart would double rows; set `is_exactly_once` on it where it has that, or else `allow_duplicates`",
-            sink.access.label
-        ),
+        _ if !plan.stores_checkpoints() => "env: `job.retry.times` has no effect without --state-dir, since there is no checkpoint to restart from. Lost Redis connections are retried for `reconnect_timeout_ms`".into(),
+        Some(sink) => sink.why_no_retries(),
         None => return Ok(retries),
     };
-    let warning = Problem::at(at, format!("env: `job.retry.times` has no effect {obstacle}"));
-    plan.services.reporter.warn(warning).map(|()| 0)
+    plan.services.reporter.warn(Problem::at(at, obstacle)).map(|()| 0)
 }
 
 pub fn announce(folder: &StateFolder, plan: &Plan) {

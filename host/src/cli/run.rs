@@ -5,10 +5,12 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::arguments::{JobFile, Run};
-use super::{Failure, logging, print, recovery, summary, with_runtime};
+use super::engine_choice::Engine;
+use super::{Failure, flink_run, logging, print, recovery, summary, with_runtime};
 use crate::capability::Shelf;
 use crate::diagnostics::{Problem, Reporter, eprint_line};
 use crate::engine::{self, Outcome, Signals};
+use crate::flink::{self, Request};
 use crate::job::{Document, Job};
 use crate::plan::{self, Occasion, Plan};
 use crate::plugin::{Catalog, Runtime};
@@ -32,16 +34,22 @@ pub fn show(job: &JobFile, reveal: bool, reporter: &Reporter) -> Result<(), Fail
     print_json(&document.tree().to_json())
 }
 
-pub fn run(options: &Run, mapping: Option<&Path>, reporter: &Arc<Reporter>) -> Result<(), Failure> {
-    let started = Instant::now();
+/// `flinks` are the arguments that go to Flink.
+pub fn run(
+    options: &Run,
+    flinks: &[String],
+    mapping: Option<&Path>,
+    reporter: &Arc<Reporter>,
+) -> Result<(), Failure> {
+    let (started, engine) = (Instant::now(), Engine::of(options)?);
     let mut document = load(&options.job, reporter)?;
     if options.encrypt && !options.check {
         document.encode_secrets(reporter)?;
-        return print_json(document.tree());
+        return print_json(&document.tree().plain());
     }
     document.decode_secrets(reporter)?;
     if options.decrypt && !options.check {
-        return print_json(document.tree());
+        return print_json(&document.tree().plain());
     }
 
     with_runtime(|runtime| {
@@ -50,12 +58,26 @@ pub fn run(options: &Run, mapping: Option<&Path>, reporter: &Arc<Reporter>) -> R
         for (role, name, at) in document.plugins() {
             catalog.origin(role, name).map_err(|error| Problem { at, ..error.into() })?;
         }
+        if let Engine::Flink { deploy_mode, target } = engine {
+            let mut job = document.clone().into_job(reporter)?;
+            job.settings.name = options.name.clone().unwrap_or(flink::job_name(&job.settings));
+            let variables = flink_run::masked_variables(options, document, reporter);
+            let request = Request {
+                job_file: options.job.path(),
+                deploy_mode,
+                target,
+                passed_on: flinks,
+                variables,
+            };
+            return flink_run::run(options, &request, job, catalog, &runtime, reporter);
+        }
         let mut job = document.into_job(reporter)?;
         job.settings.name = options.name.clone().unwrap_or(job.settings.name);
         if options.check {
             let shelf = options.state_dir.as_deref().map(|path| Arc::new(Shelf::new(path)));
             let occasion = Occasion { job_id: plan::new_job_id(), connect: false, shelf };
             let plan = plan::plan(&job, &mut catalog, reporter, occasion)?;
+            plan::check_guarantees(&plan)?;
             recovery::allowed_retries(&plan)?;
             eprint_line(&summary::grants(&plan));
             return Ok(());
@@ -85,6 +107,7 @@ impl LocalRun<'_> {
         };
         let plan = plan::plan(&self.job, &mut self.catalog, self.reporter, occasion)?;
         self.folder.iter().try_for_each(|folder| folder.check_job(&plan))?;
+        plan::check_guarantees(&plan)?;
         Ok(plan)
     }
 
@@ -122,20 +145,10 @@ impl LocalRun<'_> {
 
     fn attempt(&mut self, plan: &Plan, signals: &Signals) -> Result<(), Failure> {
         self.folder.iter().for_each(|folder| recovery::announce(folder, plan));
-        let outcome = match engine::run(plan, &self.runtime, signals, self.folder.as_mut()) {
-            Outcome::Rejected(problem) => return Err(Failure::Rejected(problem)),
-            outcome => outcome,
-        };
-        self.reporter.print_counted();
-        plan.services.bad_rows.warn_of_total(self.reporter);
-        eprint_line(&summary::counts(plan, &outcome, self.started.elapsed()));
-        if plan.settings.closing_statistics {
-            eprint_line(&summary::statistics(plan, self.started.elapsed()));
+        let outcome = engine::run(plan, &self.runtime, signals, self.folder.as_mut());
+        if !matches!(outcome, Outcome::Rejected(_)) {
+            summary::print(plan, &outcome, self.started.elapsed());
         }
-        match outcome {
-            Outcome::Finished | Outcome::Drained => Ok(()),
-            Outcome::Interrupted => Err(Failure::Interrupted),
-            Outcome::Rejected(problem) | Outcome::Failed(problem) => Err(Failure::Failed(problem)),
-        }
+        Failure::unless_done(outcome)
     }
 }

@@ -6,9 +6,9 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use rtunnel_contract::Role;
 
-use super::table;
-use crate::capability::TableCounts;
-use crate::diagnostics::printable_line;
+use super::{logging, table};
+use crate::capability::{Services, TableCounts};
+use crate::diagnostics::{eprint_line, printable_line};
 use crate::engine::Outcome;
 use crate::plan::{Plan, Stage};
 
@@ -68,7 +68,7 @@ fn total(plan: &Plan, role: Role, figure: fn(&TableCounts) -> u64) -> u64 {
 }
 
 /// DataX's seven closing lines. Scripts look for its labels, so those stand beside ours.
-pub fn statistics(plan: &Plan, elapsed: Duration) -> String {
+fn statistics(plan: &Plan, elapsed: Duration) -> String {
     let (end, seconds) = (Timestamp::now(), elapsed.as_secs_f64());
     let clock = |time: Timestamp| {
         TimeZone::system().to_datetime(time).strftime("%Y-%m-%d %H:%M:%S").to_string()
@@ -87,7 +87,20 @@ pub fn statistics(plan: &Plan, elapsed: Duration) -> String {
     lines.map(|(theirs, ours, value)| format!("{ours:16} {theirs} : {value}")).join("\n")
 }
 
-pub fn counts(plan: &Plan, outcome: &Outcome, elapsed: Duration) -> String {
+/// All that is said when a job has run.
+pub fn print(plan: &Plan, outcome: &Outcome, elapsed: Duration) {
+    let Services { reporter, bad_rows, .. } = &*plan.services;
+    reporter.print_counted();
+    bad_rows.warn_of_total(reporter);
+    let counts = counts(plan, outcome, elapsed);
+    eprint_line(&counts);
+    logging::copy_to_file(tracing::Level::INFO, &counts);
+    if plan.settings.closing_statistics {
+        eprint_line(&statistics(plan, elapsed));
+    }
+}
+
+fn counts(plan: &Plan, outcome: &Outcome, elapsed: Duration) -> String {
     let ending = match outcome {
         Outcome::Finished => "finished in",
         Outcome::Drained => "finished on a signal, leaving any further input unread, after",

@@ -6,17 +6,18 @@ mod text;
 
 pub use reporter::{Reporter, Vocabulary};
 pub use secrets::{MASK, Secrets};
+use serde::{Deserialize, Serialize};
 pub use text::{did_you_mean, eprint_line, printable, printable_line, shortened};
 
 /// A place in the job file, counted in characters from 1. The default stands for none.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Position {
     pub line: u32,
     pub column: u32,
 }
 
 /// Something to tell the user, as an error or a warning.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Problem {
     pub message: String,
     pub at: Position,

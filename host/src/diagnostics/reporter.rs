@@ -24,6 +24,8 @@ pub struct Reporter {
     file: OnceLock<(String, String)>,
     vocabulary: OnceLock<Vocabulary>,
     pub secrets: RwLock<Secrets>,
+    /// The warnings, where another process shows them.
+    held: Option<Mutex<Vec<Problem>>>,
     shown: Mutex<HashSet<String>>,
     /// Warnings about values, each with how many and an example.
     counted: Mutex<IndexMap<String, (u64, String)>>,
@@ -32,6 +34,19 @@ pub struct Reporter {
 impl Reporter {
     pub fn new(strict: bool) -> Self {
         Self { strict, ..Self::default() }
+    }
+
+    /// Keeps its warnings for [`take_held`](Self::take_held).
+    pub fn holding(strict: bool) -> Self {
+        Self { held: Some(Mutex::default()), ..Self::new(strict) }
+    }
+
+    pub fn take_held(&self) -> Vec<Problem> {
+        self.held.as_ref().map(|held| std::mem::take(&mut *held.lock())).unwrap_or_default()
+    }
+
+    pub fn is_strict(&self) -> bool {
+        self.strict
     }
 
     pub fn set_file(&self, name: String, text: String) -> &str {
@@ -58,7 +73,10 @@ impl Reporter {
         if shown.len() < MAX_WARNINGS
             && shown.insert(format!("{}:{}", problem.at.line, problem.message))
         {
-            eprint_line(&self.render("warning", problem));
+            match &self.held {
+                Some(held) => held.lock().push(problem.clone()),
+                None => eprint_line(&self.render("warning", problem)),
+            }
             if shown.len() == MAX_WARNINGS {
                 eprint_line("warning: further warnings are not shown");
             }

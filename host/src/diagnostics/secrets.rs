@@ -17,6 +17,10 @@ impl Secrets {
         self.names.push(name.into());
     }
 
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
     pub fn add_value(&mut self, value: &str) {
         if value.len() >= MIN_SEARCHED_LENGTH && !self.values.iter().any(|known| known == value) {
             self.values.push(value.into());

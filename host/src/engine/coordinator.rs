@@ -15,7 +15,7 @@ use crate::state::{Progress, Share, StageState};
 
 /// A streaming job has no end at which to judge its share of bad rows, so that is judged at each
 /// checkpoint once this many rows have come in.
-const ROWS_FOR_A_FAIR_SHARE: u64 = 1000;
+pub const ROWS_FOR_A_FAIR_SHARE: u64 = 1000;
 
 const STORED_INTERVAL: Duration = Duration::from_secs(1);
 /// For a streaming job that stores nothing, where barriers only commit and acknowledge.
@@ -26,7 +26,8 @@ pub struct Coordinator<'a, 'job> {
     readers: &'a Readers<'job>,
     committers: &'a mut Committers<'job>,
     events: Receiver<Event>,
-    commands: Vec<Sender<Command>>,
+    /// To each reader, with the position of its source.
+    commands: Vec<(usize, Sender<Command>)>,
     exhausted_readers: usize,
     /// Some reader was drained before the end of its input.
     input_remains: bool,
@@ -64,9 +65,9 @@ impl<'a, 'job> Coordinator<'a, 'job> {
         }
     }
 
-    pub fn add_reader(&mut self) -> Receiver<Command> {
+    pub fn add_reader(&mut self, source: usize) -> Receiver<Command> {
         let (sender, receiver) = unbounded();
-        self.commands.push(sender);
+        self.commands.push((source, sender));
         receiver
     }
 
@@ -126,7 +127,7 @@ impl<'a, 'job> Coordinator<'a, 'job> {
 
     fn tell_readers(&self, command: impl Fn() -> Command) {
         // A reader that is gone has failed, and said so.
-        self.commands.iter().for_each(|reader| _ = reader.send(command()));
+        self.commands.iter().for_each(|(_, reader)| _ = reader.send(command()));
     }
 
     /// Takes in one event. False if the deadline came first.
@@ -176,17 +177,30 @@ impl<'a, 'job> Coordinator<'a, 'job> {
         let judged =
             last || plan.settings.mode == Mode::Streaming && taken_in >= ROWS_FOR_A_FAIR_SHARE;
         plan.services.bad_rows.before_commit(judged.then_some(taken_in))?;
-        // Rows that a transform holds back are safe only in a stored checkpoint.
-        let all_safe = plan.stores_checkpoints()
-            || self.shares(Role::Transform).all(|share| share.states.is_empty());
+        let holding = self.holding_back();
         self.committers.store_and_commit(checkpoint, &mut self.states, last, &idle_files)?;
-        if all_safe {
-            self.tell_readers(|| Command::Complete {
-                checkpoint,
-                last: kind != BarrierKind::Periodic,
-            });
+        // Rows that a transform holds back are safe only in a stored checkpoint.
+        let safe = self
+            .commands
+            .iter()
+            .filter(|(source, _)| plan.stores_checkpoints() || !holding[*source]);
+        for (_, reader) in safe {
+            let _ =
+                reader.send(Command::Complete { checkpoint, last: kind != BarrierKind::Periodic });
         }
         Ok(true)
+    }
+
+    /// For each stage, whether a transform at or behind it holds rows back at this barrier.
+    fn holding_back(&self) -> Vec<bool> {
+        let mut holding = vec![false; self.states.len()];
+        for (position, stage) in self.control.plan.stages.iter().enumerate().rev() {
+            let has_state =
+                self.states[position].shares.iter().any(|share| !share.states.is_empty());
+            holding[position] |= stage.role() == Role::Transform && has_state;
+            stage.inputs.iter().for_each(|input| holding[input.stage] |= holding[position]);
+        }
+        holding
     }
 
     fn shares(&self, role: Role) -> impl Iterator<Item = &Share> {

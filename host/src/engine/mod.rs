@@ -5,6 +5,7 @@
 //! barriers through those queues, and the `committers` store and commit each checkpoint.
 //! `control` and `signals` are how all of them stop.
 
+pub mod backlog;
 mod committers;
 mod control;
 mod coordinator;
@@ -12,7 +13,7 @@ mod flow;
 mod reader;
 mod signals;
 mod source;
-mod throttle;
+pub mod throttle;
 mod transformer;
 mod writer;
 
@@ -23,7 +24,9 @@ use committers::Committers;
 pub use control::Outcome;
 use control::{Control, Event, Task};
 use coordinator::Coordinator;
+pub use coordinator::ROWS_FOR_A_FAIR_SHARE;
 use crossbeam_channel::Receiver;
+pub use flow::cut;
 use parking_lot::Mutex;
 use reader::{Reader, Readers};
 use rtunnel_contract::Role;
@@ -96,7 +99,7 @@ fn move_rows<'job>(
     events: Receiver<Event>,
 ) -> bool {
     let Some(sources) = survey(control, saved) else { return false };
-    let job_throttle = Mutex::new(Throttle::new(control.plan.settings.job_rate));
+    let job_throttle = Arc::new(Mutex::new(Throttle::new(control.plan.settings.job_rate)));
     let readers = Readers { sources, job_throttle };
     let begun = control.attempt(|| committers.begin());
     std::thread::scope(|scope| {
@@ -142,7 +145,7 @@ fn start_stages<'scope>(
             let share = saved[position].share_for(subtask, stage.context.parallelism);
             let work: Box<dyn FnOnce() + Send + 'scope> = match (source, stage.role()) {
                 (Some(source), _) => {
-                    let commands = coordinator.add_reader();
+                    let commands = coordinator.add_reader(position);
                     Box::new(move || {
                         let open = || {
                             Reader::open(

@@ -1,20 +1,22 @@
 //! Drives one reader of a source.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 use parking_lot::Mutex;
 use rtunnel_contract::{Batch, Mode, fault};
 
+use super::backlog::{Backlog, Turn, weight};
 use super::control::{Control, Event, Task};
-use super::flow::{Barrier, Message, Outlet, cut};
+use super::flow::{Barrier, Message, Outlet};
 use super::source::SharedSource;
-use super::throttle::{Throttle, cell_bytes};
+use super::throttle::Throttle;
 use crate::diagnostics::Problem;
 use crate::plugin::{Assignment, Instance, Reading};
-use crate::state::{Blob, Share, batch};
+use crate::state::{Blob, Share};
 
 /// While `min_rows` is not reached, a reader holds this much back, so that a job with too small an
 /// input fails before even a sink that cannot undo its writes has made any.
@@ -40,7 +42,7 @@ pub enum Command {
 /// What all the readers of a job share.
 pub struct Readers<'a> {
     pub sources: Vec<SharedSource<'a>>,
-    pub job_throttle: Mutex<Throttle>,
+    pub job_throttle: Arc<Mutex<Throttle>>,
 }
 
 impl Readers<'_> {
@@ -57,13 +59,10 @@ pub struct Reader<'a> {
     commands: Receiver<Command>,
     instance: Instance,
     outlet: Outlet<'a>,
-    throttle: Throttle,
     /// Saved splits that the plugin has not asked for yet.
     restored: VecDeque<Blob>,
     /// Rows that wait for `min_rows` or for their turn under a rate limit.
-    unsent: VecDeque<Batch>,
-    /// When the first of them may go, once the limits have admitted it.
-    due: Option<Instant>,
+    unsent: Backlog,
     /// The size of all that was read in this run, and of what was sent since the last barrier.
     bytes_read: usize,
     bytes_uncommitted: usize,
@@ -85,9 +84,13 @@ impl<'a> Reader<'a> {
     ) -> Result<Self, Problem> {
         let (stage, mut instance) = (source.stage, source.stage.instance()?);
         instance.open_reader(&stage.context_of(subtask))?;
-        let decode = |bytes: Blob| {
-            batch::decode(&bytes, &stage.context.outputs).map_err(|fault| stage.problem(fault))
-        };
+        let mut unsent =
+            Backlog::new(control.plan.settings.reader_rate, readers.job_throttle.clone());
+        for bytes in saved.unsent.drain(..) {
+            // The summary is of this run, which is the one that writes them.
+            let piece = unsent.restore(&bytes, stage)?;
+            stage.access.counts.update(piece.table, |counts| counts.rows += piece.len() as u64);
+        }
         Ok(Self {
             readers,
             source,
@@ -95,10 +98,8 @@ impl<'a> Reader<'a> {
             control,
             commands,
             instance,
-            throttle: Throttle::new(control.plan.settings.reader_rate),
             restored: std::mem::take(&mut saved.states).into(),
-            unsent: saved.unsent.drain(..).map(decode).collect::<Result<_, _>>()?,
-            due: None,
+            unsent,
             bytes_read: 0,
             bytes_uncommitted: 0,
             checkpoint: 0,
@@ -175,16 +176,10 @@ impl<'a> Reader<'a> {
         self.outlet.send_rejected(self.instance.take_diverted())?;
         match reading {
             Reading::Rows(batch) => {
-                stage.access.counts.update(batch.table, |counts| {
-                    counts.rows += batch.len() as u64;
-                    counts.bytes += cell_bytes(&batch) as u64;
-                });
                 self.source.rows_read.fetch_add(batch.len() as u64, Ordering::SeqCst);
                 self.progress.rows += batch.len() as u64;
                 self.bytes_read += batch.byte_size() + size_of::<Batch>();
-                let rows = self.throttle.piece_rows(&batch);
-                let rows = rows.min(self.readers.job_throttle.lock().piece_rows(&batch));
-                self.unsent.extend(cut(batch, rows));
+                self.unsent.add(batch, stage);
             }
             Reading::Idle(pause) => return Ok(pause),
             Reading::NeedsSplit => return self.assign(),
@@ -215,20 +210,13 @@ impl<'a> Reader<'a> {
 
     /// Gives the time left if the piece's turn has not come.
     fn send_piece(&mut self, in_turn: bool) -> Result<Duration, Problem> {
-        if let Some(piece) = self.unsent.front().filter(|_| in_turn) {
-            let admit =
-                || self.throttle.admit(piece).max(self.readers.job_throttle.lock().admit(piece));
-            let left = self.due.get_or_insert_with(admit).saturating_duration_since(Instant::now());
-            if !left.is_zero() {
-                return Ok(left);
+        match self.unsent.next(in_turn) {
+            Turn::Now(piece) => {
+                self.bytes_uncommitted += weight(&piece);
+                self.outlet.send(piece).map(|()| Duration::ZERO)
             }
+            Turn::After(pause) => Ok(pause),
         }
-        self.due = None;
-        if let Some(piece) = self.unsent.pop_front() {
-            self.bytes_uncommitted += piece.byte_size();
-            self.outlet.send(piece)?;
-        }
-        Ok(Duration::ZERO)
     }
 
     /// A job that is stopping does not wait for its rate limits.
@@ -251,11 +239,7 @@ impl<'a> Reader<'a> {
         let mut share = self.progress.clone();
         share.rejected += self.instance.bad_rows();
         if is_stored {
-            let encode = |batch: &Batch| {
-                let bytes = batch::encode(batch.clone(), &stage.context.outputs);
-                bytes.map(Blob::from).map_err(|fault| stage.problem(fault))
-            };
-            share.unsent = self.unsent.iter().map(encode).collect::<Result<_, _>>()?;
+            share.unsent = self.unsent.save(stage)?;
             let splits = splits.into_iter().filter(|_| stage.answer.resumable).map(Blob::from);
             share.states = splits.chain(self.restored.iter().cloned()).collect();
         }

@@ -7,6 +7,7 @@ use rtunnel_contract::Role;
 use super::{Job, Node, arkflow, datax, json, masking, read_file, seatunnel};
 use crate::diagnostics::{Position, Problem, Reporter};
 
+#[derive(Clone)]
 pub enum Document {
     SeaTunnel(seatunnel::Document),
     DataX(Node),

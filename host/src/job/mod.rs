@@ -20,6 +20,7 @@ use std::time::Duration;
 pub use document::Document;
 pub use node::{Members, Node, Number, Value};
 use rtunnel_contract::{Mode, Role};
+use serde::{Deserialize, Serialize};
 
 use crate::diagnostics::{Position, Problem, Reporter};
 
@@ -32,7 +33,7 @@ const MAX_BLOCKS: usize = 1000;
 /// The most instances that one stage may have.
 pub const MAX_PARALLELISM: i64 = 256;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Job {
     pub settings: Settings,
     /// Each block comes after its inputs.
@@ -40,7 +41,7 @@ pub struct Job {
 }
 
 /// One use of a plugin.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Block {
     pub role: Role,
     pub plugin: String,
@@ -73,7 +74,7 @@ impl Block {
     }
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Settings {
     pub name: String,
     pub mode: Mode,
@@ -95,7 +96,11 @@ pub struct Settings {
     pub bad_row_file: Option<PathBuf>,
     /// The summary ends in a block of totals, one to a line.
     pub closing_statistics: bool,
+    #[serde(skip)]
     pub logging: Logging,
+    /// The block where a cluster's own options are written, if the dialect has one.
+    #[serde(skip)]
+    pub cluster_options: Option<Node>,
 }
 
 /// For the log alone; warnings, errors and the summary always go to standard error.
@@ -107,7 +112,7 @@ pub struct Logging {
 }
 
 /// The most that may be read in a second.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Rate {
     pub rows: Option<u64>,
     pub bytes: Option<u64>,

@@ -2,21 +2,22 @@
 
 use indexmap::IndexMap;
 use rtunnel_formats::number;
-use serde::ser::{Error, Serialize, Serializer};
+use serde::ser::Error;
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use crate::diagnostics::Position;
 
 pub type Members = IndexMap<String, Node>;
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Node {
     pub value: Value,
     /// Where the key is, or else the value.
     pub at: Position,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Value {
     Null,
     Boolean(bool),
@@ -27,11 +28,11 @@ pub enum Value {
 }
 
 /// A number as it was typed, so that a decimal column can have all its digits.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Number(String, Spelling);
 
 /// What an option that wants text gets of a number.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 enum Spelling {
     AsJava,
     AsTyped,
@@ -216,9 +217,14 @@ impl Node {
         }
     }
 
+    /// The values alone, to be written as JSON.
+    pub fn plain(&self) -> impl Serialize {
+        Plain(self)
+    }
+
     /// For plugins: numbers keep their digits.
     pub fn to_raw_json(&self) -> Box<RawValue> {
-        serde_json::value::to_raw_value(self).expect("every node has a JSON form")
+        serde_json::value::to_raw_value(&self.plain()).expect("every node has a JSON form")
     }
 
     /// For people: numbers are as SeaTunnel's loader would have them.
@@ -238,17 +244,21 @@ impl Node {
     }
 }
 
-impl Serialize for Node {
+struct Plain<'a>(&'a Node);
+
+impl Serialize for Plain<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match &self.value {
+        match &self.0.value {
             Value::Null => serializer.serialize_unit(),
             Value::Boolean(value) => value.serialize(serializer),
             Value::Number(number) => {
                 number.as_json().map_err(S::Error::custom)?.serialize(serializer)
             }
             Value::String(text) => text.serialize(serializer),
-            Value::List(items) => items.serialize(serializer),
-            Value::Object(members) => members.serialize(serializer),
+            Value::List(items) => serializer.collect_seq(items.iter().map(Plain)),
+            Value::Object(members) => {
+                serializer.collect_map(members.iter().map(|(key, node)| (key, Plain(node))))
+            }
         }
     }
 }

@@ -5,6 +5,16 @@ use rtunnel_contract::{Role, fault};
 use super::{Plan, Stage};
 use crate::diagnostics::Problem;
 
+impl Stage {
+    /// For a sink that [`Plan::would_double_rows`] gives.
+    pub fn why_no_retries(&self) -> String {
+        format!(
+            "env: `job.retry.times` has no effect here, since {} appends and a restart would double rows; set `is_exactly_once` on it where it has that, or else `allow_duplicates`",
+            self.access.label
+        )
+    }
+}
+
 impl Plan {
     pub fn stores_checkpoints(&self) -> bool {
         self.services.shelf.is_some()
@@ -16,7 +26,7 @@ impl Plan {
     }
 }
 
-pub fn check(plan: &Plan) -> Result<(), Problem> {
+pub fn check_guarantees(plan: &Plan) -> Result<(), Problem> {
     let exactly_once = plan.stages.iter().find(|stage| stage.answer.exactly_once);
     let refuse = |sink: &Stage, why: &str| {
         Err(sink.problem(fault!("`is_exactly_once` needs {why}").at("is_exactly_once")))
@@ -37,9 +47,7 @@ pub fn check(plan: &Plan) -> Result<(), Problem> {
         }
         let consequence = match source.answer.unbounded {
             true => "a continued job reads whatever comes from then on",
-            false => {
-                "there is no checkpoint until it has ended, and a job stopped before then starts over"
-            }
+            false => "a job that is stopped before that source has ended must start over",
         };
         plan.services
             .reporter

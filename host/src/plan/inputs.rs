@@ -1,12 +1,13 @@
 //! The tables that reach a block.
 
 use rtunnel_contract::{Field, Role, Table};
+use serde::{Deserialize, Serialize};
 
 use super::Stage;
 use crate::job::Block;
 
 /// An edge into a stage.
-#[derive(Debug)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Input {
     /// A position in the plan's stages.
     pub stage: usize,

@@ -13,9 +13,10 @@ mod stage;
 use std::sync::Arc;
 
 pub use grants::host_options;
+pub use guarantees::check_guarantees;
 pub use inputs::Input;
 use rtunnel_contract::JobInfo;
-pub use stage::Stage;
+pub use stage::{Stage, limits};
 
 use crate::capability::{BadRowPolicy, Services, Shelf};
 use crate::diagnostics::{Problem, Reporter};
@@ -82,12 +83,10 @@ pub fn plan(
             blocks.iter().any(|other| other.takes_rejects && other.inputs.contains(&position));
         stages.push(planner.stage(block, diverts, &stages)?);
     }
-    let plan = Plan { settings: settings.clone(), stages, services };
-    guarantees::check(&plan)?;
-    Ok(plan)
+    Ok(Plan { settings: settings.clone(), stages, services })
 }
 
-fn bad_row_policy(settings: &Settings) -> BadRowPolicy {
+pub fn bad_row_policy(settings: &Settings) -> BadRowPolicy {
     BadRowPolicy {
         max_rows: settings.max_bad_rows,
         max_share: settings.max_bad_share,

@@ -7,7 +7,7 @@ use rtunnel_contract::{Capability, Context, Fault, JobInfo, Mode, OptionSpec, Ro
 use super::inputs::{self, Input};
 use super::redis_grant::is_credential;
 use super::{PlanError, grants, placeholders, sql_grant};
-use crate::capability::{Access, Grants, Locator, Services};
+use crate::capability::{Access, Grants, Limits, Locator, Services};
 use crate::diagnostics::{Problem, Reporter, shortened};
 use crate::job::options::OptionReader;
 use crate::job::{Block, Node, Value};
@@ -36,7 +36,9 @@ impl Stage {
     }
 
     pub fn instance(&self) -> Result<Instance, Problem> {
-        Instance::new(&self.plugin.component, self.access.clone())
+        let mut instance = Instance::new(&self.plugin.component, self.access.clone())?;
+        instance.allow_clearing_keys(self.answer.clears_keys);
+        Ok(instance)
     }
 
     pub fn context_of(&self, subtask: usize) -> Context {
@@ -77,74 +79,98 @@ impl Planner<'_> {
         diverts: bool,
         earlier: &[Stage],
     ) -> Result<Stage, PlanError> {
-        let (label, reporter) =
-            (format!("{} {}", block.role, block.plugin), &*self.services.reporter);
-        let reader = OptionReader { subject: &label, reporter };
-        let common = grants::Common::read(&reader, &block.options, block.role)?;
+        let reader = OptionReader { subject: &label(block), reporter: &self.services.reporter };
+        let limits = limits(block, reader.reporter)?;
         let plugin = self
             .catalog
-            .resolve(block.role, &block.plugin, common.limits)
+            .resolve(block.role, &block.plugin, limits)
             .map_err(|error| Problem { at: block.at, ..error.into() })?;
-        learn_secrets(block, &plugin, reporter);
-
         let (inputs, tables) = inputs::gather(block, earlier)
             .map_err(|message| reader.problem(&block.options, &message))?;
-        let configured = configure_all(&reader, block, &plugin, &tables)?;
-        let Configured { options, grants } = &configured[0];
-        let files = grants::paths(&reader, &block.options, &plugin.spec)?;
-        let grants = Grants { files, ..grants.clone() };
-
-        let mut context = Context::default();
-        (context.job, context.role, context.plugin) =
-            (self.job.clone(), block.role, plugin.spec.name.clone());
-        (context.output_name, context.options, context.inputs) =
-            (block.output_name.clone(), options.to_raw_json(), tables);
-        if block.role == Role::Sink {
-            context.table_options = configured
-                .iter()
-                .take(context.inputs.len())
-                .map(|table| table.options.to_raw_json())
-                .collect();
-        }
         let inherited = block.inputs.iter().map(|&input| earlier[input].context.parallelism).max();
+        let mut context = Context::default();
+        (context.job, context.inputs) = (self.job.clone(), tables);
         context.parallelism = block.parallelism.or(inherited).unwrap_or(self.default_parallelism);
+        let mut stage =
+            Stage::configure(block, plugin, context, earlier.len(), diverts, self.services)?;
+        stage.inputs = inputs;
 
-        let locate = locator(label.clone(), block, options.clone(), self.services.reporter.clone());
-        let mut access =
-            Access::new(self.services.clone(), label.clone(), block.role, locate, common.limits);
-        (access.id, access.diverts) = (format!("{}-{}", self.job.id, earlier.len()), diverts);
-        let access = Arc::new(access);
-        let mut answer = rtunnel_contract::Plan::default();
-        answer.deferred = block.inputs.iter().any(|&input| earlier[input].answer.deferred);
-        if !answer.deferred {
-            answer = Instance::new(&plugin.component, access.clone())?.plan(&context)?;
-            answer.deferred &= block.role == Role::Source;
+        stage.answer.deferred = block.inputs.iter().any(|&input| earlier[input].answer.deferred);
+        if !stage.answer.deferred {
+            let ungranted = Arc::new(stage.access.granted(Grants::default(), Vec::new()));
+            stage.answer =
+                Instance::new(&stage.plugin.component, ungranted)?.plan(&stage.context)?;
+            stage.answer.deferred &= block.role == Role::Source;
         }
-        if answer.deferred && self.connect {
-            let instance = Instance::new(
-                &plugin.component,
-                Arc::new(access.granted(grants.clone(), Vec::new())),
-            );
-            answer = instance
-                .and_then(|mut instance| instance.discover(&context))
-                .map_err(PlanError::Failed)?;
-            answer.deferred = false;
+        if stage.answer.deferred && self.connect {
+            let discovered =
+                stage.instance().and_then(|mut instance| instance.discover(&stage.context));
+            stage.answer = discovered.map_err(PlanError::Failed)?;
+            stage.answer.deferred = false;
         }
-        if answer.unbounded && self.job.mode == Mode::Batch {
-            return Err(reader
-                .problem(&block.options, "it never ends, so it needs job.mode = STREAMING in env")
-                .into());
+        if stage.answer.unbounded && self.job.mode == Mode::Batch {
+            let message = "it never ends, so it needs job.mode = STREAMING in env";
+            return Err(reader.problem(&block.options, message).into());
         }
-        context.outputs = std::mem::take(&mut answer.outputs);
+        stage.context.outputs = std::mem::take(&mut stage.answer.outputs);
+        stage.access =
+            Arc::new(stage.access.granted(stage.access.grants.clone(), own_tables(&stage.context)));
+        Ok(stage)
+    }
+}
 
-        let own_tables =
-            if block.role == Role::Source { &context.outputs } else { &context.inputs };
-        Ok(Stage {
-            access: Arc::new(access.granted(grants.clone(), own_tables.clone())),
+fn label(block: &Block) -> String {
+    format!("{} {}", block.role, block.plugin)
+}
+
+/// They apply from the moment that the block's plugin is loaded.
+pub fn limits(block: &Block, reporter: &Reporter) -> Result<Limits, Problem> {
+    let reader = OptionReader { subject: &label(block), reporter };
+    Ok(grants::Common::read(&reader, &block.options, block.role)?.limits)
+}
+
+/// Those that a stage's counts and rejections refer to.
+fn own_tables(context: &Context) -> Vec<Table> {
+    if context.role == Role::Source { &context.outputs } else { &context.inputs }.clone()
+}
+
+impl Stage {
+    /// Gives the block its options and grants, without asking its plugin anything. `context` has the
+    /// job, the tables and the parallelism; `position` is the block's in the job.
+    pub fn configure(
+        block: &Block,
+        plugin: Plugin,
+        mut context: Context,
+        position: usize,
+        diverts: bool,
+        services: &Arc<Services>,
+    ) -> Result<Self, Problem> {
+        let (label, reporter) = (label(block), &services.reporter);
+        let reader = OptionReader { subject: &label, reporter };
+        let common = grants::Common::read(&reader, &block.options, block.role)?;
+        learn_secrets(block, &plugin, reporter);
+        let configured = configure_all(&reader, block, &plugin, &context.inputs)?;
+        let Configured { options, grants } = &configured[0];
+        let grants = Grants {
+            files: grants::paths(&reader, &block.options, &plugin.spec)?,
+            ..grants.clone()
+        };
+
+        (context.role, context.plugin) = (block.role, plugin.spec.name.clone());
+        (context.output_name, context.options) = (block.output_name.clone(), options.to_raw_json());
+        if block.role == Role::Sink {
+            let tables = configured.iter().take(context.inputs.len());
+            context.table_options = tables.map(|table| table.options.to_raw_json()).collect();
+        }
+        let locate = locator(label.clone(), block, options.clone(), reporter.clone());
+        let mut access = Access::new(services.clone(), label, block.role, locate, common.limits);
+        (access.id, access.diverts) = (format!("{}-{position}", context.job.id), diverts);
+        Ok(Self {
+            access: Arc::new(access.granted(grants, own_tables(&context))),
             plugin,
             context,
-            answer,
-            inputs,
+            answer: rtunnel_contract::Plan::default(),
+            inputs: Vec::new(),
             rebalances: block.parallelism.is_some(),
             min_rows: common.min_rows,
             allow_duplicates: common.allow_duplicates,

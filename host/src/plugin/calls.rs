@@ -44,6 +44,10 @@ impl Instance {
         std::mem::take(&mut self.sandbox().diverted)
     }
 
+    pub fn allow_clearing_keys(&mut self, allowed: bool) {
+        self.sandbox().redis.may_clear_once = allowed;
+    }
+
     pub fn bad_rows(&mut self) -> u64 {
         self.sandbox().balance.bad_rows
     }
@@ -104,6 +108,10 @@ impl Instance {
 
     pub fn next_split(&mut self, reader: usize) -> Called<Assignment> {
         call!(self, source.call_next_split(reader as u32))
+    }
+
+    pub fn return_splits(&mut self, splits: &[Vec<u8>]) -> Called {
+        call!(self, source.call_return_splits(splits))
     }
 
     pub fn open_reader(&mut self, context: &Context) -> Called {

@@ -103,11 +103,13 @@ impl Catalog {
             |name: &str| name.split_once('.').map(|(dialect, _)| dialect.to_ascii_lowercase());
         let mut names = self.names(role);
         names.retain(|known| dialect(known) == dialect(name));
+        let plain = |name: &str| name.split_once('.').map_or(name, |(_, plain)| plain).to_owned();
+        let names: Vec<String> = names.iter().map(|name| plain(name)).collect();
         let other_role = Role::ALL.into_iter().find(|&other| {
             self.mappings.iter().any(|(mapping, _)| mapping.find(other, name).is_some())
         });
         let hint = other_role.map_or_else(
-            || did_you_mean(name, names.iter().map(String::as_str)),
+            || did_you_mean(&plain(name), names.iter().map(String::as_str)),
             |other| format!("; it is a {other}"),
         );
         anyhow!(
@@ -140,14 +142,18 @@ impl Catalog {
         Ok(Plugin { component, spec, origin })
     }
 
+    pub fn bytes(&self, origin: &Origin) -> Result<Cow<'static, [u8]>> {
+        Ok(match origin {
+            Origin::Bundled(name) => embedded::component(name).unwrap_or_default().into(),
+            Origin::Installed(name, installed) => self.home.read(name, installed)?.into(),
+            Origin::File(path) => read_file(path)?.into(),
+        })
+    }
+
     fn load(&mut self, origin: &Origin, limits: Limits) -> Result<Arc<Component>> {
         let key = format!("{origin:?}");
         if !self.loaded.contains_key(&key) {
-            let bytes: Cow<[u8]> = match origin {
-                Origin::Bundled(name) => embedded::component(name).unwrap_or_default().into(),
-                Origin::Installed(name, installed) => self.home.read(name, installed)?.into(),
-                Origin::File(path) => read_file(path)?.into(),
-            };
+            let bytes = self.bytes(origin)?;
             self.loaded
                 .insert(key.clone(), Arc::new(Component::load(&self.runtime, &bytes, limits)?));
         }

@@ -111,6 +111,10 @@ impl StateFolder {
         if !self.is_saved {
             self.record.job = Identity::of(plan);
             self.save(0, Progress::Committing, Vec::new(), &BTreeSet::new())?;
+        } else if self.progress() == Progress::Suspended {
+            // From here on, rows may be written that the checkpoint does not know of.
+            let stages = self.stages().to_vec();
+            self.save(self.checkpoint(), Progress::Committing, stages, &BTreeSet::new())?;
         }
         Ok(())
     }

@@ -172,7 +172,7 @@ mod tests {
         #![proptest_config(crate::testing::seeded())]
 
         #[test]
-        fn any_change_to_a_file_is_noticed(states: Vec<Vec<u8>>, at: prop::sample::Index, bit in 0..8) {
+        fn any_change_to_a_file_is_noticed(states: Vec<Vec<u8>>, at: prop::sample::Index, bit in 0..8_u8) {
             let (record, mut file) = (record(states), Vec::new());
             record.write(&mut file).unwrap();
             prop_assert_eq!(Record::read(&file), Ok(record));

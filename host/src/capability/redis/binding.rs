@@ -42,6 +42,8 @@ pub struct Usage {
     consumer: Option<Consumer>,
     /// The instance is making the commit of an exactly-once sink.
     pub may_apply_once: bool,
+    /// Its stage is planned as `clears_keys`.
+    pub may_clear_once: bool,
 }
 
 impl Default for Usage {
@@ -52,6 +54,7 @@ impl Default for Usage {
             scans: Arc::new(Semaphore::new(MAX_RUNNING_SCANS)),
             consumer: None,
             may_apply_once: false,
+            may_clear_once: false,
         }
     }
 }
@@ -257,6 +260,10 @@ impl wit::HostConnection for Sandbox {
         connection: Resource<Connection>,
         keys: wit::Packed,
     ) -> wasmtime::Result<Answer<()>> {
+        if !self.redis.may_clear_once {
+            self.verdict
+                .violation("it called clear-once, but only a sink planned as `clears_keys` may");
+        }
         let (connection, shelf) = (self.handles.get_mut(&connection)?, &self.access.services.shelf);
         Ok(self.verdict.guard(connection.clear_once(keys, shelf.is_some(), &self.verdict)).await)
     }

@@ -47,3 +47,12 @@ pub async fn settle_markers(access: &Access) -> Result<(), Fault> {
     }
     Ok(())
 }
+
+/// Gives the markers a day to live, where the job cannot know when they are no longer needed.
+pub async fn expire_markers(access: &Access) -> Result<(), Fault> {
+    for name in access.grants.redis.keys() {
+        let mut session = connect(access, name, &Verdict::default()).await?.session;
+        Markers::new(&mut session, access, name).expire().await?;
+    }
+    Ok(())
+}

@@ -40,7 +40,7 @@ mod topology;
 
 pub use binding::{Connection, Usage};
 pub(super) use deployment::Deployment;
-pub use duties::{check_scripts, check_servers, settle_markers};
+pub use duties::{check_scripts, check_servers, expire_markers, settle_markers};
 pub use grant::{Feed, Grant, KeyAccess, Servers};
 pub use inbox::Inbox;
 pub(super) use job_wide::JobWide;

@@ -194,7 +194,17 @@ impl<'a> Markers<'a> {
         Ok(())
     }
 
-    /// Deletes the markers that `retire` gave up.
+    /// For markers that nobody may be left to delete.
+    pub async fn expire(&mut self) -> Result<(), Fault> {
+        let (ledger, mut pipeline) = (self.ledger(), Pipeline::default());
+        for &slot in ledger.applied.keys() {
+            let marker = self.name(ledger.generation, slot);
+            pipeline.push(commands::known("EXPIRE"), &[marker.as_bytes(), b"86400"]);
+        }
+        self.session.run(pipeline).await.map(drop)
+    }
+
+    /// Deletes the markers that were retired.
     pub async fn sweep(&mut self) -> Result<(), Fault> {
         let (ledger, mut pipeline) = (self.ledger(), Pipeline::default());
         for &slot in &ledger.retired {

@@ -22,6 +22,7 @@ const VOCABULARY: Vocabulary = &[
     ("`url`", "`jdbcUrl`"),
     ("mode = cluster", "\"redisMode\": \"ClusterMode\""),
     (", or rerun with replace_keys = true", ""),
+    ("`is_exactly_once` needs sources", "with --state-dir, a file needs sources"),
     ("error_limit.records", "errorLimit.record"),
     ("error_limit.percentage", "errorLimit.percentage"),
     ("bad row", "dirty record"),

@@ -114,6 +114,7 @@ pub fn settings(block: &Node, reporter: &Reporter) -> Result<Settings, Problem> 
         max_bad_rows: env.max_bad_rows,
         max_bad_share: env.max_bad_share,
         bad_row_file: env.error_output,
+        cluster_options: Some(block.clone()),
         ..Settings::default()
     })
 }

@@ -14,7 +14,7 @@ mod variables;
 mod wiring;
 
 use rtunnel_contract::Role;
-pub use variables::{PLACEHOLDERS, Variables, expand};
+pub use variables::{PLACEHOLDERS, Variables, expand, split_outside_brackets};
 
 use super::{Job, MAX_DEPTH, Members, Node, Value, masking};
 use crate::diagnostics::{Position, Problem, Reporter, did_you_mean};
@@ -24,7 +24,7 @@ fn is_plugin_section(key: &str) -> bool {
 }
 
 /// A job file with its variables filled in. Each section is a list of blocks.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Document {
     root: Node,
     /// Top-level keys that `${...}` refers to.

@@ -79,7 +79,7 @@ pub fn expand(text: &str, value: impl Fn(&str, Option<&str>) -> Option<String>) 
     filled
 }
 
-fn split_outside_brackets(text: &str) -> impl Iterator<Item = &str> {
+pub fn split_outside_brackets(text: &str) -> impl Iterator<Item = &str> {
     let (mut quoted, mut depth) = (false, 0_usize);
     text.split(move |character| {
         match character {

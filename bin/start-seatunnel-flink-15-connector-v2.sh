@@ -1,0 +1,1 @@
+start-seatunnel-flink-20-connector-v2.sh

@@ -1,0 +1,103 @@
+package rtunnel.flink;
+
+import java.io.DataInputStream;
+import java.io.DataOutputStream;
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
+import java.util.List;
+
+/**
+ * What the jar and a worker say to each other. {@code host/src/flink/frame.rs} explains the codes.
+ */
+final class Frame {
+    static final long PROTOCOL = 1;
+
+    // Requests.
+    static final int OPEN = 1;
+    static final int WORK = 2;
+    static final int BEGIN = 3;
+    static final int NEXT_SPLIT = 4;
+    static final int TAKE = 5;
+    static final int END = 6;
+    static final int BARRIER = 7;
+    static final int SNAPSHOT = 8;
+    static final int COMPLETE = 9;
+
+    // Replies.
+    static final int DONE = 1;
+    static final int NEEDS_SPLIT = 2;
+    static final int FAILED = 3;
+    static final int FAILED_FOR_NOW = 4;
+
+    // Tags.
+    static final int BUNDLE = 1;
+    static final int JSON = 2;
+    static final int TEXT = 3;
+    static final int RECORD = 4;
+    static final int STATE = 5;
+    static final int KEPT = 6;
+    static final int PRINTED = 7;
+    static final int METRIC = 8;
+
+    static final class Part {
+        final int tag;
+        final byte[] bytes;
+
+        Part(int tag, byte[] bytes) {
+            this.tag = tag;
+            this.bytes = bytes;
+        }
+
+        String text() {
+            return new String(bytes, StandardCharsets.UTF_8);
+        }
+    }
+
+    final int code;
+    final long number;
+    final List<Part> parts = new ArrayList<>();
+
+    Frame(int code, long number) {
+        this.code = code;
+        this.number = number;
+    }
+
+    Frame add(int tag, byte[] bytes) {
+        parts.add(new Part(tag, bytes));
+        return this;
+    }
+
+    Frame add(int tag, String text) {
+        return add(tag, text.getBytes(StandardCharsets.UTF_8));
+    }
+
+    List<Part> all(int tag) {
+        List<Part> found = new ArrayList<>(parts);
+        found.removeIf(part -> part.tag != tag);
+        return found;
+    }
+
+    static Frame read(DataInputStream input) throws IOException {
+        Frame frame = new Frame(input.readUnsignedByte(), input.readLong());
+        for (int left = input.readInt(); left > 0; left--) {
+            int tag = input.readUnsignedByte();
+            byte[] bytes = new byte[input.readInt()];
+            input.readFully(bytes);
+            frame.add(tag, bytes);
+        }
+        return frame;
+    }
+
+    void write(DataOutputStream output) throws IOException {
+        output.writeByte(code);
+        output.writeLong(number);
+        output.writeInt(parts.size());
+        for (Part part : parts) {
+            output.writeByte(part.tag);
+            output.writeInt(part.bytes.length);
+            output.write(part.bytes);
+        }
+        output.flush();
+    }
+}

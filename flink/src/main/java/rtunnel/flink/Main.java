@@ -1,0 +1,179 @@
+package rtunnel.flink;
+
+import org.apache.flink.api.common.eventtime.WatermarkStrategy;
+import org.apache.flink.api.common.typeinfo.PrimitiveArrayTypeInfo;
+import org.apache.flink.api.common.typeinfo.TypeInformation;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.core.fs.Path;
+import org.apache.flink.streaming.api.datastream.DataStream;
+import org.apache.flink.streaming.api.datastream.SingleOutputStreamOperator;
+import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.streaming.api.operators.ChainingStrategy;
+import org.apache.flink.streaming.api.transformations.PhysicalTransformation;
+
+import java.io.IOException;
+import java.nio.file.Paths;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+
+/** Builds the job's graph and runs it. The job is in the jar, so the arguments are not needed. */
+public final class Main {
+    private static final TypeInformation<byte[]> RECORDS =
+            PrimitiveArrayTypeInfo.BYTE_PRIMITIVE_ARRAY_TYPE_INFO;
+
+    private final StreamExecutionEnvironment environment;
+    private final Map<String, String> options;
+    private final boolean finalCheckpoint =
+            Outline.is("checkpoints") && Versions.hasFinalCheckpoint();
+
+    private Main() {
+        Configuration configuration = new Configuration();
+        // A record is never changed, so it need not be copied from operator to operator.
+        configuration.setString("pipeline.object-reuse", "true");
+        Outline.flinkOptions().forEach(configuration::setString);
+        Map<String, String> given =
+                Versions.options(StreamExecutionEnvironment.getExecutionEnvironment(configuration));
+        if (isLocal(given) && checkpointFolder(given) == null && Client.FOLDER != null) {
+            configuration.setString(
+                    "state.checkpoints.dir",
+                    Paths.get(Client.FOLDER, "checkpoints").toUri().toString());
+        }
+        environment = StreamExecutionEnvironment.getExecutionEnvironment(configuration);
+        options = Versions.options(environment);
+    }
+
+    public static void main(String[] arguments) throws Exception {
+        if (Client.FOLDER == null) {
+            new Main().buildGraph().execute(Outline.text("name"));
+            return;
+        }
+        try {
+            new Main().runForClient();
+        } catch (Exception failure) {
+            Client.exitWith(failure);
+        }
+    }
+
+    private void runForClient() throws Exception {
+        if (Outline.is("exactlyOnce") && keptFolder() == null) {
+            System.err.println(
+                    "warning: with no folder for checkpoints, an exactly-once sink writes about a megabyte at each; set flink.state.checkpoints.dir in env");
+        }
+        if ("false".equals(options.get("execution.attached")) && !isLocal(options)) {
+            buildGraph().executeAsync(Outline.text("name"));
+            return;
+        }
+        String report =
+                Client.follow(buildGraph().executeAsync(Outline.text("name")), savepointFolder());
+        Client.say("report", report);
+        if (keptFolder() != null && report.contains("\"ended\":true")) {
+            removeKeptFiles();
+        }
+    }
+
+    private void removeKeptFiles() {
+        try {
+            Path folder = new Path(keptFolder());
+            folder.getFileSystem().delete(folder, true);
+        } catch (IOException error) {
+            System.err.println(
+                    "warning: "
+                            + keptFolder()
+                            + " is no longer needed, but cannot be removed from here: "
+                            + error);
+        }
+    }
+
+    private static boolean isLocal(Map<String, String> options) {
+        return "local".equals(options.get("execution.target"));
+    }
+
+    private static String first(Map<String, String> options, String... keys) {
+        return Arrays.stream(keys)
+                .map(options::get)
+                .filter(Objects::nonNull)
+                .findFirst()
+                .orElse(null);
+    }
+
+    private static String checkpointFolder(Map<String, String> options) {
+        return first(options, "execution.checkpointing.dir", "state.checkpoints.dir");
+    }
+
+    private String keptFolder() {
+        String folder = checkpointFolder(options);
+        return folder == null ? null : folder + "/rtunnel-" + Outline.text("id");
+    }
+
+    /** Flink drains a job only with a savepoint, so it needs some place for that. */
+    private String savepointFolder() {
+        String folder =
+                first(options, "execution.checkpointing.savepoint-dir", "state.savepoints.dir");
+        folder = folder == null ? checkpointFolder(options) : folder;
+        return folder == null ? "file:///tmp/rtunnel-savepoints" : folder;
+    }
+
+    private StreamExecutionEnvironment buildGraph() {
+        if (Outline.is("exactlyOnce") && !finalCheckpoint) {
+            throw JobFault.forGood("`is_exactly_once` needs Flink 1.15 or later");
+        }
+        List<DataStream<byte[]>> streams = new ArrayList<>();
+        List<DataStream<byte[]>> writers = new ArrayList<>();
+        for (int stage = 0; stage < Outline.number("stages"); stage++) {
+            String role = Outline.text(stage + ".role");
+            String name = role + " " + Outline.text(stage + ".plugin");
+            int own = (int) Outline.number(stage + ".parallelism");
+            SingleOutputStreamOperator<byte[]> stream;
+            if (Outline.isSource(stage)) {
+                Setup setup =
+                        setup(stage, own > 0 ? own : Math.max(1, environment.getParallelism()));
+                stream =
+                        environment
+                                .fromSource(
+                                        new StageSource(setup),
+                                        WatermarkStrategy.noWatermarks(),
+                                        name,
+                                        RECORDS)
+                                .setParallelism(setup.parallelism);
+            } else {
+                List<DataStream<byte[]>> inputs = new ArrayList<>();
+                Arrays.stream(Outline.text(stage + ".inputs").split(" "))
+                        .forEach(input -> inputs.add(streams.get(Integer.parseInt(input))));
+                int inherited =
+                        inputs.stream().mapToInt(DataStream::getParallelism).max().orElse(1);
+                stream = operate(inputs, name, setup(stage, own > 0 ? own : inherited), "operator");
+            }
+            // A savepoint finds each stage's state by this.
+            streams.add(stream.uid("rtunnel " + stage + " " + name));
+            if ("sink".equals(role)) {
+                writers.add(stream);
+            }
+        }
+        operate(writers, "committer", setup(0, 1), "committer")
+                .uid("rtunnel committer")
+                .setMaxParallelism(1);
+        return environment;
+    }
+
+    private Setup setup(int stage, int parallelism) {
+        return new Setup(stage, parallelism, keptFolder(), finalCheckpoint);
+    }
+
+    private static SingleOutputStreamOperator<byte[]> operate(
+            List<DataStream<byte[]>> inputs, String name, Setup setup, String part) {
+        DataStream<byte[]> input =
+                inputs.stream()
+                        .reduce((all, next) -> all.union(next))
+                        .orElseThrow(IllegalStateException::new);
+        SingleOutputStreamOperator<byte[]> stream =
+                input.transform(name, RECORDS, new StageOperator(setup, part))
+                        .setParallelism(setup.parallelism);
+        // Flink 1.x starts a new chain at a custom operator unless told otherwise.
+        ((PhysicalTransformation<byte[]>) stream.getTransformation())
+                .setChainingStrategy(ChainingStrategy.ALWAYS);
+        return stream;
+    }
+}

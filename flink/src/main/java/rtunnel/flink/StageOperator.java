@@ -1,0 +1,175 @@
+package rtunnel.flink;
+
+import org.apache.flink.api.common.accumulators.ListAccumulator;
+import org.apache.flink.api.common.state.BroadcastState;
+import org.apache.flink.api.common.state.ListState;
+import org.apache.flink.api.common.state.ListStateDescriptor;
+import org.apache.flink.api.common.state.MapStateDescriptor;
+import org.apache.flink.api.common.state.OperatorStateStore;
+import org.apache.flink.api.common.typeutils.base.LongSerializer;
+import org.apache.flink.api.common.typeutils.base.StringSerializer;
+import org.apache.flink.api.common.typeutils.base.array.BytePrimitiveArraySerializer;
+import org.apache.flink.core.io.SimpleVersionedSerialization;
+import org.apache.flink.metrics.MetricGroup;
+import org.apache.flink.runtime.state.StateInitializationContext;
+import org.apache.flink.runtime.state.StateSnapshotContext;
+import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
+import org.apache.flink.streaming.api.operators.BoundedOneInput;
+import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
+import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
+
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.MethodType;
+import java.util.ArrayList;
+import java.util.List;
+
+/**
+ * A transform, a sink's writer, or the job's committer.
+ *
+ * <p>Sinks are operators and not Flink's {@code Sink}, whose committer has no state of its own and
+ * never sees all writers' commits together. Operators are also the same from Flink 1.12 to 2.x.
+ */
+final class StageOperator extends AbstractStreamOperator<byte[]>
+        implements OneInputStreamOperator<byte[], byte[]>, BoundedOneInput {
+    private static final long serialVersionUID = 1;
+
+    /** The accumulator in which the committer leaves its report for the client. */
+    static final String REPORT = "rtunnel";
+
+    private static final String JOB_ID = "job id";
+
+    private final Setup setup;
+    private final String part;
+
+    private transient ListState<byte[]> states;
+
+    /** Broadcast, so that the subtasks that a restore adds have it too. */
+    private transient BroadcastState<String, Long> facts;
+
+    private transient Worker worker;
+    private transient ListAccumulator<String> report;
+    private transient boolean timerIsSet;
+    private transient boolean ended;
+
+    StageOperator(Setup setup, String part) {
+        this.setup = setup;
+        this.part = part;
+    }
+
+    @Override
+    public void initializeState(StateInitializationContext context) throws Exception {
+        OperatorStateStore store = context.getOperatorStateStore();
+        states =
+                store.getListState(
+                        new ListStateDescriptor<>("states", BytePrimitiveArraySerializer.INSTANCE));
+        facts =
+                store.getBroadcastState(
+                        new MapStateDescriptor<>(
+                                "facts", StringSerializer.INSTANCE, LongSerializer.INSTANCE));
+        if (!facts.contains(JOB_ID)) {
+            facts.put(JOB_ID, Outline.number("id"));
+        }
+    }
+
+    @Override
+    public void open() throws Exception {
+        List<Parcel> restored = new ArrayList<>();
+        for (byte[] state : states.get()) {
+            restored.add(
+                    SimpleVersionedSerialization.readVersionAndDeSerialize(
+                            new Parcel.Serializer(), state));
+        }
+        Object task = Versions.call(getContainingTask().getEnvironment(), "getTaskInfo");
+        int subtask = (Integer) Versions.call(task, "getIndexOfThisSubtask");
+        int attempt = (Integer) Versions.call(task, "getAttemptNumber");
+        Frame request =
+                new Frame(Frame.OPEN, 0)
+                        .add(Frame.JSON, setup.opening(part, subtask, attempt, facts.get(JOB_ID)));
+        worker = new Worker(setup, (MetricGroup) Versions.call(this, "getMetricGroup"));
+        act(worker.open(worker.shelf.unpack(restored, request)));
+    }
+
+    private void act(Frame reply) {
+        reply.all(Frame.RECORD).forEach(record -> output.collect(new StreamRecord<>(record.bytes)));
+        for (Frame.Part json : reply.all(Frame.JSON)) {
+            if (report == null) {
+                report = new ListAccumulator<>();
+                getRuntimeContext().addAccumulator(REPORT, report);
+            }
+            report.resetLocal();
+            report.add(json.text());
+        }
+        if (reply.number >= 0 && !timerIsSet && !ended) {
+            timerIsSet = true;
+            Versions.setTimer(getProcessingTimeService(), reply.number, this::onTimer);
+        }
+    }
+
+    private void onTimer() {
+        timerIsSet = false;
+        if (!ended) {
+            act(worker.call(Frame.WORK, 0));
+        }
+    }
+
+    @Override
+    public void processElement(StreamRecord<byte[]> record) {
+        act(worker.call(new Frame(Frame.TAKE, 0).add(Frame.RECORD, record.getValue())));
+    }
+
+    @Override
+    public void endInput() {
+        ended = true;
+        act(worker.call(Frame.END, 0));
+    }
+
+    @Override
+    public void prepareSnapshotPreBarrier(long checkpoint) {
+        act(worker.call(Frame.BARRIER, checkpoint));
+    }
+
+    @Override
+    public void snapshotState(StateSnapshotContext context) throws Exception {
+        states.clear();
+        for (Parcel parcel :
+                worker.shelf.pack(worker.call(Frame.SNAPSHOT, context.getCheckpointId()))) {
+            states.add(
+                    SimpleVersionedSerialization.writeVersionAndSerialize(
+                            new Parcel.Serializer(), parcel));
+        }
+    }
+
+    @Override
+    public void notifyCheckpointComplete(long checkpoint) throws Exception {
+        super.notifyCheckpointComplete(checkpoint);
+        // Flink also tells an operator that it never opened, having restored it as finished.
+        if (worker != null) {
+            act(worker.call(Frame.COMPLETE, checkpoint));
+        }
+    }
+
+    @Override
+    public void close() throws Exception {
+        closeWorker();
+        super.close();
+    }
+
+    /** Up to Flink 1.13, this and not {@code close} is called when a task fails. */
+    public void dispose() throws Throwable {
+        closeWorker();
+        MethodHandles.lookup()
+                .findSpecial(
+                        AbstractStreamOperator.class,
+                        "dispose",
+                        MethodType.methodType(void.class),
+                        StageOperator.class)
+                .invoke(this);
+    }
+
+    private void closeWorker() {
+        if (worker != null) {
+            worker.close();
+            worker = null;
+        }
+    }
+}

@@ -1,0 +1,215 @@
+package rtunnel.flink;
+
+import org.apache.flink.metrics.Counter;
+import org.apache.flink.metrics.MetricGroup;
+import org.apache.flink.util.IOUtils;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+import java.io.BufferedReader;
+import java.io.ByteArrayOutputStream;
+import java.io.DataInputStream;
+import java.io.DataOutputStream;
+import java.io.IOException;
+import java.io.InputStreamReader;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Path;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicInteger;
+
+/** A child process that runs one part of the job. */
+final class Worker implements AutoCloseable {
+    private static final Logger LOG = LoggerFactory.getLogger(Worker.class);
+
+    private static final int KEPT_LINES = 10;
+
+    /** The time to abort, and to push back what was popped. */
+    private static final int CLOSING_SECONDS = 5;
+
+    /** A worker that keeps dying, as for lack of memory, must not restart the job for ever. */
+    private static final int TOLERATED_DEATHS = 3;
+
+    private static final AtomicInteger DEATHS = new AtomicInteger();
+
+    final Shelf shelf;
+
+    private final Path folder;
+    private final MetricGroup metrics;
+    private final Map<String, Counter> counters = new HashMap<>();
+
+    /** Waiting here can be interrupted, as Flink does to cancel a task; reading a pipe cannot. */
+    private final BlockingQueue<Optional<Frame>> replies = new LinkedBlockingQueue<>();
+
+    private final Deque<String> lastLines = new ArrayDeque<>();
+    private Process process;
+    private Thread errorReader;
+    private boolean closed;
+
+    /** {@code metrics} may be null. */
+    Worker(Setup setup, MetricGroup metrics) throws IOException {
+        this.folder = Binary.acquire();
+        this.shelf = new Shelf(folder, setup.keptFolder);
+        this.metrics = metrics;
+    }
+
+    /** Starts the process, and sends it the job and what {@code request} holds. */
+    Frame open(Frame request) throws IOException {
+        try {
+            process = Binary.start(folder);
+        } catch (IOException error) {
+            throw cannotRun(error.getMessage());
+        }
+        errorReader = daemon(this::readErrors);
+        daemon(this::readReplies);
+        if (!nextReply().isPresent()) {
+            throw cannotRun(lastWords());
+        }
+        ByteArrayOutputStream bundle = new ByteArrayOutputStream();
+        IOUtils.copyBytes(Outline.resource("bundle"), bundle);
+        return call(request.add(Frame.BUNDLE, bundle.toByteArray()));
+    }
+
+    private RuntimeException cannotRun(String cause) {
+        return JobFault.forGood(
+                "a Flink worker ("
+                        + System.getProperty("os.name")
+                        + " on "
+                        + System.getProperty("os.arch")
+                        + ") cannot run the rtunnel binary that was submitted (for "
+                        + Outline.text("platform")
+                        + "): "
+                        + cause
+                        + "\nSubmit with a binary for the workers' processor, built against a libc no newer than theirs."
+                        + " Their java.io.tmpdir must allow programs to run.");
+    }
+
+    synchronized Frame call(Frame request) {
+        try {
+            request.write(new DataOutputStream(process.getOutputStream()));
+        } catch (IOException error) {
+            LOG.debug("the worker is gone, and the end of its output will say so", error);
+        }
+        Frame reply = nextReply().orElseThrow(this::died);
+        reply.all(Frame.PRINTED).forEach(part -> Client.print(part.bytes));
+        reply.all(Frame.METRIC).forEach(part -> count(part.text().split(" ")));
+        if (reply.code == Frame.FAILED || reply.code == Frame.FAILED_FOR_NOW) {
+            String message = reply.all(Frame.TEXT).get(0).text();
+            throw reply.code == Frame.FAILED ? JobFault.forGood(message) : JobFault.forNow(message);
+        }
+        return reply;
+    }
+
+    Frame call(int code, long number) {
+        return call(new Frame(code, number));
+    }
+
+    private void count(String[] nameAndAmount) {
+        if (metrics != null) {
+            counters.computeIfAbsent(nameAndAmount[0], metrics::counter)
+                    .inc(Long.parseLong(nameAndAmount[1]));
+        }
+    }
+
+    private Optional<Frame> nextReply() {
+        try {
+            Optional<Frame> reply = replies.take();
+            if (!reply.isPresent()) {
+                replies.add(reply);
+            }
+            return reply;
+        } catch (InterruptedException interrupted) {
+            Thread.currentThread().interrupt();
+            throw JobFault.forNow("the task was cancelled");
+        }
+    }
+
+    private RuntimeException died() {
+        String message = "an rtunnel process on a Flink worker has died: " + lastWords();
+        return DEATHS.incrementAndGet() > TOLERATED_DEATHS
+                ? JobFault.forGood(message)
+                : JobFault.forNow(message);
+    }
+
+    private String lastWords() {
+        String status =
+                awaitEnd() ? "exit status " + process.exitValue() : "it has closed its output";
+        synchronized (lastLines) {
+            return (status + "\n" + String.join("\n", lastLines)).trim();
+        }
+    }
+
+    /** Also where the task has been interrupted, which is passed on. */
+    private boolean awaitEnd() {
+        boolean interrupted = Thread.interrupted();
+        try {
+            errorReader.join(TimeUnit.SECONDS.toMillis(CLOSING_SECONDS));
+            return process.waitFor(1, TimeUnit.SECONDS);
+        } catch (InterruptedException again) {
+            interrupted = true;
+            return false;
+        } finally {
+            if (interrupted) {
+                Thread.currentThread().interrupt();
+            }
+        }
+    }
+
+    private static Thread daemon(Runnable work) {
+        Thread thread = new Thread(work, "rtunnel worker");
+        thread.setDaemon(true);
+        thread.start();
+        return thread;
+    }
+
+    private void readReplies() {
+        try (DataInputStream input = new DataInputStream(process.getInputStream())) {
+            while (true) {
+                replies.add(Optional.of(Frame.read(input)));
+            }
+        } catch (IOException end) {
+            LOG.debug("the worker's output has ended", end);
+        } finally {
+            replies.add(Optional.empty());
+        }
+    }
+
+    private void readErrors() {
+        try (BufferedReader errors =
+                new BufferedReader(
+                        new InputStreamReader(process.getErrorStream(), StandardCharsets.UTF_8))) {
+            for (String line = errors.readLine(); line != null; line = errors.readLine()) {
+                LOG.warn("{}", line);
+                synchronized (lastLines) {
+                    lastLines.add(line);
+                    if (lastLines.size() > KEPT_LINES) {
+                        lastLines.remove();
+                    }
+                }
+            }
+        } catch (IOException end) {
+            LOG.debug("the worker's standard error has ended", end);
+        }
+    }
+
+    /** The end of its input tells the process to end. */
+    @Override
+    public void close() {
+        if (closed) {
+            return;
+        }
+        closed = true;
+        if (process != null) {
+            IOUtils.closeQuietly(process.getOutputStream());
+            awaitEnd();
+            process.destroyForcibly();
+        }
+        Binary.release(folder);
+    }
+}

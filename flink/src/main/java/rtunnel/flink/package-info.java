@@ -1,0 +1,14 @@
+/**
+ * Runs rtunnel's stages on Flink, each in a child process. No row is looked at here.
+ *
+ * <ul>
+ *   <li>{@code Main} builds the graph from the {@code Outline}, and {@code Client} follows the job.
+ *   <li>{@code StageSource}, with its {@code Enumerator} and {@code Reader}, is a source.
+ *   <li>{@code StageOperator} is a transform, a sink's writer, or the job's committer.
+ *   <li>{@code Worker} is the child process, which speaks in {@code Frame}s. {@code Binary} unpacks
+ *       it.
+ *   <li>A {@code Parcel} is a worker's state, as Flink keeps it.
+ *   <li>{@code Versions} holds all that differs between Flink's versions.
+ * </ul>
+ */
+package rtunnel.flink;

@@ -1,0 +1,114 @@
+//! `run --engine flink`.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::Context;
+
+use super::arguments::Run;
+use super::{Failure, print, summary};
+use crate::capability::redis;
+use crate::diagnostics::{MASK, Problem, Reporter, eprint_line};
+use crate::flink::{self, Ending, Installation, Request, Submission};
+use crate::job::{Document, Job};
+use crate::plugin::{Catalog, Runtime};
+
+/// The `-i` arguments, fit for a command line: a value shows only if `show` would show it too.
+pub fn masked_variables(options: &Run, mut document: Document, reporter: &Reporter) -> Vec<String> {
+    document.mask_secrets(reporter);
+    let (shown, secrets) = (document.tree().to_raw_json(), reporter.secrets.read());
+    let mask = |variable: &String| {
+        let (name, value) = variable.split_once('=')?;
+        let is_open = !secrets.is_secret(name) && shown.get().contains(value);
+        Some(if is_open { variable.clone() } else { format!("{name}={MASK}") })
+    };
+    let items = options
+        .job
+        .variables
+        .iter()
+        .flat_map(|argument| crate::job::seatunnel::split_outside_brackets(argument));
+    items.filter_map(|item| mask(&item.trim().to_owned())).collect()
+}
+
+fn check_target(request: &Request, flink: &Installation) -> Result<(), Problem> {
+    let detaches = request.passed_on.iter().any(|word| word == "-d" || word == "--detached");
+    match request.target {
+        Some("yarn-per-job") if flink.version >= Some((2, 0)) => {
+            Err(Problem::new("Flink 2 has no yarn-per-job; use --master yarn-application"))
+        }
+        Some("local") if detaches => Err(Problem::new(
+            "a local cluster ends with its client, so --master local cannot be detached",
+        )),
+        _ => Ok(()),
+    }
+}
+
+pub fn run(
+    options: &Run,
+    request: &Request,
+    job: Job,
+    mut catalog: Catalog,
+    runtime: &Arc<Runtime>,
+    reporter: &Arc<Reporter>,
+) -> Result<(), Failure> {
+    let (started, flink) = (Instant::now(), Installation::locate()?);
+    check_target(request, &flink)?;
+    if !options.check && !options.print_command {
+        flink.check_can_run()?;
+    }
+    let base = (!options.check).then(Installation::jar).transpose()?;
+    let submission = Submission::plan(job, &mut catalog, &flink, reporter, !options.check)?;
+    let plan = &submission.plan;
+    if request.target != Some("local") {
+        submission.warn_of_local_places();
+    }
+    let Some(base) = base else {
+        eprint_line(&summary::grants(plan));
+        return Ok(());
+    };
+    // The client may have no way to the servers, and then the cluster finds out.
+    for sink in
+        plan.stages.iter().filter(|stage| stage.answer.exactly_once && !options.print_command)
+    {
+        if let Ok(Err(refusal)) = runtime.io.block_on(redis::check_scripts(&sink.access)) {
+            return Err(sink.problem(refusal).into());
+        }
+    }
+    let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
+    let folder = tempfile::Builder::new().prefix("rtunnel-flink-").permissions(private).tempdir();
+    let folder = folder.context("cannot make a folder for the job's jar")?;
+    let jar = submission.write_jar(&catalog, &base, folder.path())?;
+    let command = submission.command(request, &flink, &jar);
+    if options.print_command {
+        eprint_line(&format!(
+            "The job's jar is in {}. It holds the job's secrets, so remove it after use.",
+            folder.keep().display()
+        ));
+        return print(&command.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" "));
+    }
+    match flink::follow(&command, folder.path(), plan, runtime).map_err(Failure::Failed)? {
+        Ending::Detached => {
+            eprint_line(&format!(
+                "Job {} was submitted; Flink's own pages and commands tell how it ends.",
+                plan.settings.name
+            ));
+            Ok(())
+        }
+        Ending::Ended { outcome, counted } => {
+            if counted {
+                summary::print(plan, &outcome, started.elapsed());
+            }
+            Failure::unless_done(outcome)
+        }
+    }
+}
+
+/// For a shell.
+fn quoted(word: &str) -> String {
+    let is_plain = |character: char| character.is_alphanumeric() || "-_./=:,@+".contains(character);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        word.into()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
+}

@@ -1,0 +1,137 @@
+//! The planned job, as it travels to the workers inside the jar. Nothing of it is on a command line.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Context as _;
+use rtunnel_contract::{Context, PluginSpec};
+use serde::{Deserialize, Serialize};
+
+use crate::capability::{Services, tls};
+use crate::diagnostics::Problem;
+use crate::job::{Job, Node, Value};
+use crate::plan::{self, Input, Plan, Stage};
+use crate::plugin::{Catalog, Component, Origin, Plugin, Runtime, embedded};
+use crate::state::Blob;
+
+#[derive(Serialize, Deserialize)]
+pub struct Bundle {
+    pub job: Job,
+    /// Tells this submission from a later one that is restored from it.
+    pub submission: u64,
+    pub strict: bool,
+    pub secret_names: Vec<String>,
+    /// A lost connection is left to Flink's restart strategy.
+    pub restarts: bool,
+    /// Some sink holds its rows until a checkpoint.
+    pub exactly_once: bool,
+    pub stages: Vec<Planned>,
+    /// The components that the binary does not hold, and the TLS files, by their names here.
+    files: BTreeMap<String, Blob>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Planned {
+    /// JSON: the context, the plugin's answer and its description, with its granted capabilities.
+    contract: String,
+    component: String,
+    pub inputs: Vec<Input>,
+    pub diverts: bool,
+    pub min_rows: u64,
+}
+
+/// Calls `visit` on each option that names a TLS file.
+fn tls_files(options: &mut Node, mut visit: impl FnMut(&mut String)) {
+    let specs = tls::Settings::specs();
+    options.visit_scalars(&mut Vec::new(), &mut |keys, node| {
+        let is_file = keys
+            .last()
+            .is_some_and(|key| specs.iter().any(|spec| spec.name == *key && key != "tls_verify"));
+        if let (true, Value::String(path)) = (is_file, &mut node.value) {
+            visit(path);
+        }
+    });
+}
+
+impl Bundle {
+    pub fn new(job: &Job, plan: &Plan, catalog: &Catalog, restarts: bool) -> anyhow::Result<Self> {
+        let (mut files, mut stages) = (BTreeMap::new(), Vec::new());
+        for stage in &plan.stages {
+            let component = match &stage.plugin.origin {
+                Origin::Bundled(name) => name.clone(),
+                other => {
+                    let name = format!("component {other:?}");
+                    files.insert(name.clone(), Blob::from(catalog.bytes(other)?));
+                    name
+                }
+            };
+            tls_files(&mut stage.written.clone(), |path| {
+                files.extend(std::fs::read(&*path).map(|content| (path.clone(), content.into())));
+            });
+            stages.push(Planned {
+                contract: serde_json::to_string(&(
+                    &stage.context,
+                    &stage.answer,
+                    &stage.plugin.spec,
+                ))?,
+                component,
+                inputs: stage.inputs.clone(),
+                diverts: stage.access.diverts,
+                min_rows: stage.min_rows,
+            });
+        }
+        let reporter = &plan.services.reporter;
+        Ok(Self {
+            job: job.clone(),
+            submission: plan.stages[0].context.job.id,
+            strict: reporter.is_strict(),
+            secret_names: reporter.secrets.read().names().into(),
+            restarts,
+            exactly_once: plan.stages.iter().any(|stage| stage.answer.exactly_once),
+            stages,
+            files,
+        })
+    }
+
+    /// The stage as the client planned it. Its TLS files are put into `folder`.
+    pub fn stage(
+        &self,
+        position: usize,
+        job_id: u64,
+        runtime: &Arc<Runtime>,
+        services: &Arc<Services>,
+        folder: &Path,
+    ) -> Result<Stage, Problem> {
+        let (planned, mut block) = (&self.stages[position], self.job.blocks[position].clone());
+        let mut unpacked = Ok(());
+        tls_files(&mut block.options, |path| {
+            if let Some((index, (_, content))) =
+                self.files.iter().enumerate().find(|(_, file)| file.0 == path)
+            {
+                *path = folder.join(format!("tls-{index}.pem")).to_string_lossy().into();
+                unpacked =
+                    std::mem::replace(&mut unpacked, Ok(())).and(std::fs::write(&*path, content));
+            }
+        });
+        unpacked.context("cannot unpack a TLS file")?;
+        let (mut context, answer, spec): (Context, _, PluginSpec) =
+            serde_json::from_str(&planned.contract).context("the job's bundle is malformed")?;
+        context.job.id = job_id;
+        let shipped = self.files.get(&planned.component).map(|bytes| &bytes[..]);
+        let bytes = embedded::component(&planned.component).or(shipped).unwrap_or_default();
+        let component = Component::load(runtime, bytes, plan::limits(&block, &services.reporter)?)?;
+        let origin = Origin::Bundled(planned.component.clone());
+        let plugin = Plugin { component: Arc::new(component), spec, origin };
+        let stage = Stage::configure(&block, plugin, context, position, planned.diverts, services)?;
+        Ok(Stage { answer, inputs: planned.inputs.clone(), ..stage })
+    }
+
+    /// Of the stages that read one's output, the first carries its counts on.
+    pub fn carries_counts(&self, consumer: usize, producer: usize) -> bool {
+        let reads = |stage: &Planned| {
+            stage.inputs.iter().any(|input| input.stage == producer && !input.rejects)
+        };
+        self.stages.iter().position(reads) == Some(consumer)
+    }
+}

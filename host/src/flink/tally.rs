@@ -1,0 +1,54 @@
+//! Counts and warnings. They flow downstream with the rows, so that the committer has the whole
+//! job's as of each checkpoint, and it keeps them there as JSON.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::capability::TableCounts;
+use crate::diagnostics::Problem;
+
+const MAX_WARNINGS: usize = 200;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Tally {
+    /// By the stage's position, and then the table's.
+    pub stages: BTreeMap<usize, Vec<TableCounts>>,
+    pub warnings: Vec<Problem>,
+}
+
+impl Tally {
+    pub fn add(&mut self, other: Self) {
+        for (stage, counts) in other.stages {
+            let sums = self.stages.entry(stage).or_default();
+            sums.resize_with(sums.len().max(counts.len()), TableCounts::default);
+            sums.iter_mut().zip(&counts).for_each(|(sum, more)| sum.add(more));
+        }
+        for warning in other.warnings {
+            if self.warnings.len() < MAX_WARNINGS && !self.warnings.contains(&warning) {
+                self.warnings.push(warning);
+            }
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.stages.is_empty() && self.warnings.is_empty()
+    }
+
+    pub fn sum(&self, stage: usize, figure: fn(&TableCounts) -> u64) -> u64 {
+        self.stages.get(&stage).into_iter().flatten().map(figure).fold(0, u64::saturating_add)
+    }
+}
+
+/// What the committer has to tell the client.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Report {
+    pub tally: Tally,
+    /// The input came to its end, and all of it is committed.
+    pub ended: bool,
+    /// That of the first submission, if this one was restored from a savepoint.
+    pub job_id: u64,
+    /// Once it has ended, what the host remembers for each exactly-once sink.
+    pub memories: BTreeMap<usize, String>,
+}

@@ -1,0 +1,60 @@
+//! `--master local`: a real Flink inside its client.
+
+use super::*;
+use crate::recovery::{SLOWLY, assert_each_once, counting, job, length, list, to_list};
+use crate::support::Running;
+use crate::support::redis::Server;
+
+fn start(scratch: &Scratch, job: &str) -> Running {
+    scratch.spawn(&mut on_flink(scratch, job, &["--master", "local"]))
+}
+
+#[test]
+fn the_example_prints_its_rows() {
+    let (_turn, scratch) = (take_turn(), Scratch::new());
+    let outcome =
+        start(&scratch, &std::fs::read_to_string(repository("examples/flink.conf")).unwrap())
+            .wait();
+    assert_eq!(outcome.ended(0, &["16 rows read, 16 written"]).rows().len(), 16);
+    assert_eq!(outcome.stdout.lines().count(), 17, "only the heading and the rows");
+}
+
+#[test]
+fn sinks_commit_once_and_bad_rows_are_added_up() {
+    let (_turn, scratch) = (take_turn(), Scratch::new());
+    std::fs::create_dir(scratch.path("in")).unwrap();
+    scratch.write("in/a.csv", "1\nbad\n2\n");
+    scratch.write("in/b.csv", "3\nworse\n");
+    let source = "LocalFile { path = in, file_format_type = csv, schema { fields { n = int } } }";
+    let text = |limit: u32| {
+        job(
+            &format!("parallelism = 2, error_limit.records = {limit}"),
+            source,
+            "LocalFile { path = out }",
+        )
+    };
+    let written = || -> String {
+        let files = std::fs::read_dir(scratch.path("out")).unwrap();
+        files.filter_map(|file| std::fs::read_to_string(file.unwrap().path()).ok()).collect()
+    };
+    start(&scratch, &text(1)).wait().ended(1, &["2 bad rows"]).hides("\tat ");
+    assert_eq!(written(), "");
+    start(&scratch, &text(2)).wait().ended(0, &["worse", "3 written", "bad rows: 2"]);
+    assert_eq!(written().matches(char::is_numeric).count(), 3);
+}
+
+#[test]
+fn a_signal_drains_a_streaming_job_and_stops_a_batch_job() {
+    let (_turn, scratch, server) = (take_turn(), Scratch::new(), Server::start());
+    for (mode, options, code) in [("streaming", "is_exactly_once = true", 0), ("batch", "", 130)] {
+        let env = format!("job.mode = {mode}, {SLOWLY}").replace("= 30", "= 200");
+        let mut running =
+            start(&scratch, &job(&env, &counting(900_000), &to_list(&server.options(), options)));
+        running.until("it has appended", |_| length(&server) > 0);
+        running.signal("INT");
+        running.wait().ended(code, &[]);
+        assert_each_once(&list(&server), length(&server));
+        assert_eq!(server.call::<Vec<String>>("KEYS *"), ["out"]);
+        server.call::<()>("DEL out");
+    }
+}

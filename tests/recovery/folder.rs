@@ -1,0 +1,108 @@
+//! Which state folders are taken up, and which are refused.
+
+use super::*;
+
+const ROWS: usize = 30_000;
+
+/// A job from strings to a list, which a signal has stopped at a checkpoint.
+struct Stopped {
+    scratch: Scratch,
+    server: Server,
+    text: String,
+}
+
+impl Stopped {
+    fn new() -> Self {
+        let (scratch, server) = (Scratch::new(), Server::with("requirepass first-secret"));
+        server.load(
+            (0..ROWS).map(|n| vec!["SET".into(), format!("in:{n}"), format!("{{\"n\":{n}}}")]),
+        );
+        let url = format!("url = \"redis://:first-secret@127.0.0.1:{}\"", server.port);
+        let source = format!(
+            "Redis {{ {url}, keys = \"in:*\", data_type = string, schema {{ fields {{ n = int }} }} }}"
+        );
+        let text = job(SLOWLY, &source, &to_list(&server.options(), "auth = first-secret"));
+        let running = start_appending(&scratch, &text, &server);
+        let in_use = scratch.run(&text, STATE);
+        in_use.ended(2, &["state", "in use"]);
+        running.signal("TERM");
+        running.wait().ended(130, &["To continue", "--state-dir state"]);
+        Self { scratch, server, text }
+    }
+
+    /// Asserts that nothing changes, in the folder or in Redis.
+    #[track_caller]
+    fn refuses(&self, text: &str, reasons: &[&str]) {
+        let before = (files(&self.scratch, "state"), length(&self.server));
+        self.scratch.run(text, &["--state-dir", "state", "--rerun"]).ended(2, reasons);
+        assert!(before == (files(&self.scratch, "state"), length(&self.server)));
+    }
+}
+
+#[test]
+fn another_job_is_refused_but_a_new_password_and_rate_are_not() {
+    let stopped = Stopped::new();
+    stopped.refuses(&stopped.text.replace("in:*", "in:1*"), &["different job", "`keys`"]);
+    stopped.refuses(&stopped.text.replace("key = out", "key = other"), &["sink Redis", "`key`"]);
+    stopped.refuses(&job("", &counting(1), "Console {}"), &["different job"]);
+    let holds_password =
+        |content: &Vec<u8>| content.windows(12).any(|part| part == b"first-secret");
+    assert!(!files(&stopped.scratch, "state").values().any(holds_password));
+
+    stopped.server.call::<()>("ACL SETUSER default >second-secret");
+    let changed = stopped.text.replace("first-secret", "second-secret").replace(SLOWLY, "");
+    stopped.scratch.run(&changed, STATE).ended(0, &["continuing from checkpoint"]);
+    assert_each_once(&list(&stopped.server), ROWS);
+}
+
+#[test]
+fn a_damaged_or_newer_folder_is_refused_and_left_alone() {
+    let stopped = Stopped::new();
+    let saved = files(&stopped.scratch, "state");
+    assert_eq!(saved.len(), 2, "a checkpoint and a listing");
+    for (name, content) in &saved {
+        let (path, mut flipped) = (format!("state/{name}"), content.clone());
+        flipped[content.len() / 2] ^= 1;
+        for damaged in [&flipped[..], &content[..content.len() - 1], &[]] {
+            stopped.scratch.write(&path, damaged);
+            stopped.refuses(&stopped.text, &["is damaged", name]);
+        }
+        fs::remove_file(stopped.scratch.path(&path)).unwrap();
+        stopped.refuses(&stopped.text, &["is damaged", name]);
+        stopped.scratch.write(&path, content);
+    }
+    stopped.scratch.write("state/checkpoint", "rtunnel state 2\nwhatever it holds");
+    stopped.refuses(&stopped.text, &["newer rtunnel", "version 2"]);
+}
+
+#[test]
+fn a_full_disk_fails_the_job_and_spares_the_checkpoint() {
+    let Stopped { scratch, server, text } = Stopped::new();
+    let before = files(&scratch, "state");
+    std::os::unix::fs::symlink("/dev/full", scratch.path("state/checkpoint.part")).unwrap();
+    scratch.run(&text, STATE).ended(1, &["cannot save a checkpoint", "No space left"]);
+    assert!(files(&scratch, "state") == before);
+    scratch.run(&text.replace(SLOWLY, ""), STATE).succeeded();
+    assert_each_once(&list(&server), ROWS);
+}
+
+#[test]
+fn a_finished_job_runs_again_only_when_asked() {
+    let (scratch, server) = (Scratch::new(), Server::start());
+    let text = job("", &counting(5), &to_list(&server.options(), "is_exactly_once = true"));
+    scratch.run(&text, STATE).succeeded();
+    scratch.run(&text, STATE).ended(0, &["warning", "already finished at 20", "--rerun"]);
+    assert_eq!(length(&server), 5);
+    scratch.run(&text, &["--state-dir", "state", "--rerun"]).succeeded();
+    assert_eq!((length(&server), server.call("DBSIZE")), (10, 1));
+    scratch.run(&text, &["--rerun"]).ended(2, &["--state-dir"]);
+}
+
+#[test]
+fn checking_a_job_makes_no_folder() {
+    let scratch = Scratch::new();
+    let text = job("", &counting(5), &to_list("host = 127.0.0.1", "is_exactly_once = true"));
+    scratch.run(&text, &["--check"]).ended(2, &["is_exactly_once", "--state-dir"]);
+    scratch.run(&text, &["--check", "--state-dir", "state"]).succeeded();
+    assert!(!scratch.path("state").exists());
+}
