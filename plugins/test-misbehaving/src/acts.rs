@@ -7,7 +7,7 @@ use rtunnel_sdk::{Context, Fault, Result};
 use serde::Deserialize;
 use wasip2::clocks::monotonic_clock;
 
-use crate::network;
+use crate::storage;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -81,7 +81,7 @@ impl Script {
                 connections.collect::<Result<Vec<_>, _>>().map_err(passed_on)?;
             }
             ("list-keys", [pattern]) => return list_keys(pattern),
-            (act, with) => return network::attempt(act, with),
+            (act, with) => return storage::attempt(act, with),
         }
         Ok("done".into())
     }

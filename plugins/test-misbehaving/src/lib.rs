@@ -12,6 +12,7 @@ mod batches;
 mod identity;
 mod network;
 mod roles;
+mod storage;
 
 pub struct Misbehaving;
 

@@ -1,0 +1,39 @@
+//! The acts on files, databases, and the parts of Redis that a plan or a block must ask for.
+
+use std::io::{Read, Write};
+
+use rtunnel_sdk::files::{self, FileReader, FileWriter};
+use rtunnel_sdk::{Result, redis, sql};
+
+use crate::network;
+
+pub fn attempt(act: &str, with: &[&str]) -> Result<String> {
+    match (act, with) {
+        ("read-file", [path]) => {
+            let mut text = String::new();
+            FileReader::open(path)?.read_to_string(&mut text)?;
+            return Ok(text);
+        }
+        ("list-folder", [path]) => {
+            return Ok(files::entries(path)?.into_iter().map(|entry| entry.name + ";").collect());
+        }
+        ("write-file", [path]) => FileWriter::create(path)?.write_all(b"written")?,
+        ("move-file", [source, target]) => files::rename(source, target)?,
+        ("remove-file", [path]) => _ = files::remove(path)?,
+        ("open-databases", [count]) => {
+            let connections = (0..count.parse()?).map(|_: u32| sql::Connection::open());
+            connections.collect::<Result<Vec<_>>>()?;
+        }
+        ("execute", [statement]) => {
+            sql::Connection::open()?.execute(statement, &sql::Values::default(), 1)?;
+        }
+        ("apply-once", []) => redis::Connection::open()?.apply_once(&redis::Pipeline::default())?,
+        ("clear-once", []) => redis::Connection::open()?.clear_once(&redis::Strings::default())?,
+        ("pop-and-panic", []) => {
+            let inbox = redis::Connection::open()?.consume()?;
+            panic!("holding {}", inbox.receive(2, std::time::Duration::ZERO)?.len() / 2);
+        }
+        (act, with) => return network::attempt(act, with),
+    }
+    Ok("done".into())
+}
