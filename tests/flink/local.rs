@@ -1,5 +1,8 @@
 //! `--master local`: a real Flink inside its client.
 
+use std::fs::File;
+use std::io::Write;
+
 use super::*;
 use crate::recovery::{SLOWLY, assert_each_once, counting, job, length, list, to_list};
 use crate::support::Running;
@@ -57,4 +60,29 @@ fn a_signal_drains_a_streaming_job_and_stops_a_batch_job() {
         assert_eq!(server.call::<Vec<String>>("KEYS *"), ["out"]);
         server.call::<()>("DEL out");
     }
+}
+
+#[test]
+fn a_worker_that_cannot_run_the_binary_says_so() {
+    let (_turn, scratch) = (take_turn(), Scratch::new());
+    let mut printing =
+        on_flink(&scratch, &job("", &counting(1), "Console {}"), &["--print-command"]);
+    let printed =
+        scratch.spawn(printing.args(["-m", "local"]).env("TMPDIR", scratch.path(""))).wait();
+    let original =
+        printed.succeeded().stdout.split(' ').find(|word| word.ends_with(".jar")).unwrap();
+    let mut jar = zip::ZipArchive::new(File::open(original).unwrap()).unwrap();
+    let mut foreign = zip::ZipWriter::new(File::create(scratch.path("foreign.jar")).unwrap());
+    let binary = jar.index_for_name("rtunnel/binary").unwrap();
+    for index in (0..jar.len()).filter(|&index| index != binary) {
+        foreign.raw_copy_file(jar.by_index_raw(index).unwrap()).unwrap();
+    }
+    foreign.start_file("rtunnel/binary", zip::write::SimpleFileOptions::default()).unwrap();
+    foreign.write_all(b"\x7fELF for another processor").unwrap();
+    foreign.finish().unwrap();
+
+    let mut shell = Command::new("sh");
+    shell.args(["-c", &printed.stdout.replace(original, "foreign.jar")]);
+    shell.current_dir(scratch.path("")).env("FLINK_LOG_DIR", scratch.path(""));
+    scratch.spawn(&mut shell).wait().ended(1, &["cannot run the rtunnel binary", "processor"]);
 }

@@ -10,6 +10,7 @@ mod http;
 mod install;
 mod limits;
 mod sockets;
+mod storage;
 
 use std::sync::LazyLock;
 

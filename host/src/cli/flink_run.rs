@@ -59,9 +59,7 @@ pub fn run(
     let base = (!options.check).then(Installation::jar).transpose()?;
     let submission = Submission::plan(job, &mut catalog, &flink, reporter, !options.check)?;
     let plan = &submission.plan;
-    if request.target != Some("local") {
-        submission.warn_of_local_places();
-    }
+    submission.warn_of_local_places();
     let Some(base) = base else {
         eprint_line(&summary::grants(plan));
         return Ok(());

@@ -60,6 +60,14 @@ impl Backlog {
         self.pieces.pop_front().map_or(Turn::After(Duration::ZERO), Turn::Now)
     }
 
+    /// All the pieces at once, and the time that the rate limits want for them.
+    pub fn drain(&mut self) -> (Vec<Batch>, Duration) {
+        let admit = |piece: &Batch| self.own.admit(piece).max(self.shared.lock().admit(piece));
+        let due = self.pieces.iter().map(admit).last();
+        let pause = due.map(|due| due.saturating_duration_since(Instant::now()));
+        (self.pieces.drain(..).collect(), pause.unwrap_or_default())
+    }
+
     pub fn save(&self, source: &Stage) -> Result<Vec<Blob>, Problem> {
         let encode =
             |piece: &Batch| batch::encode(piece.clone(), &source.context.outputs).map(Blob::from);

@@ -105,7 +105,6 @@ impl Submission {
         Ok(Self { job, plan, configuration })
     }
 
-    /// For a job that runs on other machines than this one.
     pub fn warn_of_local_places(&self) {
         let reporter = &self.plan.services.reporter;
         for stage in &self.plan.stages {

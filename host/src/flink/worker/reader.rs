@@ -94,17 +94,21 @@ impl Reader {
         {
             return Ok(NAP);
         }
-        let mut pause =
+        let pause =
             if self.unsent.is_empty() && !self.done { self.read(reply)? } else { Duration::ZERO };
         let mut sender = Sender { stage: &self.stage, workshop, reply };
         sender.batches(Content::RejectedRows, self.instance.take_diverted())?;
-        match self.unsent.next(true) {
-            Turn::Now(piece) => {
-                self.bytes_uncommitted += weight(&piece);
-                sender.batches(Content::Rows, [piece])?;
-            }
-            Turn::After(turn) => pause = pause.max(turn),
-        }
+        let (pieces, turn) = match self.stage.answer.unbounded {
+            // Flink drains a job without telling its readers, and what such a source has given is
+            // then acknowledged. So none of it may wait here.
+            true => self.unsent.drain(),
+            false => match self.unsent.next(true) {
+                Turn::Now(piece) => (vec![piece], Duration::ZERO),
+                Turn::After(turn) => (Vec::new(), turn),
+            },
+        };
+        self.bytes_uncommitted += pieces.iter().map(weight).sum::<usize>();
+        sender.batches(Content::Rows, pieces)?;
         sender.tally(std::mem::take(&mut self.upstream))?;
         if self.done && self.unsent.is_empty() {
             workshop.services.bad_rows.before_commit(None)?;
@@ -115,7 +119,7 @@ impl Reader {
         {
             reply.code = reply::NEEDS_SPLIT;
         }
-        Ok(pause)
+        Ok(pause.max(turn))
     }
 
     fn read(&mut self, reply: &mut Frame) -> Result<Duration, Problem> {

@@ -48,6 +48,7 @@ final class Worker implements AutoCloseable {
     private final BlockingQueue<Optional<Frame>> replies = new LinkedBlockingQueue<>();
 
     private final Deque<String> lastLines = new ArrayDeque<>();
+    private final Object lifetime = new Object();
     private Process process;
     private Thread errorReader;
     private boolean closed;
@@ -61,19 +62,29 @@ final class Worker implements AutoCloseable {
 
     /** Starts the process, and sends it the job and what {@code request} holds. */
     Frame open(Frame request) throws IOException {
-        try {
-            process = Binary.start(folder);
-        } catch (IOException error) {
-            throw cannotRun(error.getMessage());
-        }
-        errorReader = daemon(this::readErrors);
-        daemon(this::readReplies);
+        start();
         if (!nextReply().isPresent()) {
             throw cannotRun(lastWords());
         }
         ByteArrayOutputStream bundle = new ByteArrayOutputStream();
         IOUtils.copyBytes(Outline.resource("bundle"), bundle);
         return call(request.add(Frame.BUNDLE, bundle.toByteArray()));
+    }
+
+    /** An enumerator may be closed while another thread is opening it. */
+    private void start() {
+        synchronized (lifetime) {
+            if (closed) {
+                throw JobFault.forNow("the task was cancelled");
+            }
+            try {
+                process = Binary.start(folder);
+            } catch (IOException error) {
+                throw cannotRun(error.getMessage());
+            }
+            errorReader = daemon(this::readErrors);
+            daemon(this::readReplies);
+        }
     }
 
     private RuntimeException cannotRun(String cause) {
@@ -201,10 +212,12 @@ final class Worker implements AutoCloseable {
     /** The end of its input tells the process to end. */
     @Override
     public void close() {
-        if (closed) {
-            return;
+        synchronized (lifetime) {
+            if (closed) {
+                return;
+            }
+            closed = true;
         }
-        closed = true;
         if (process != null) {
             IOUtils.closeQuietly(process.getOutputStream());
             awaitEnd();
