@@ -2,7 +2,9 @@ use std::ops::Range;
 
 use crate::data_type::Layout;
 use crate::value::is_plain_decimal;
-use crate::{DataType, Date, Fault, Field, Result, Time, Timestamp, TimestampTz, Value, fault};
+use crate::{
+    DataType, Date, Fault, Field, Result, Time, Timestamp, TimestampTz, Value, fault, short,
+};
 
 /// The cells of one column, and the builder for them.
 ///
@@ -209,7 +211,7 @@ impl Column {
 
     #[inline]
     fn push_variable(&mut self, bytes: &[u8]) {
-        self.data.extend_from_slice(bytes);
+        short::append(&mut self.data, bytes);
         self.offsets.push(self.data.len() as u32);
         self.len += 1;
     }

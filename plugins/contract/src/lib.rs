@@ -3,6 +3,7 @@
 //! - JSON documents: a component's [`Description`], a stage's [`Context`] and its [`Plan`].
 //! - Tables: [`Table`], [`Field`] and [`DataType`].
 //! - Rows: a [`Batch`] of [`Column`]s, seen cell by cell as [`Value`]s.
+//! - [`short`]: quick copies and comparisons for hot loops.
 //! - [`wire`]: batches as flat buffers, and the checks that the host makes on them.
 
 mod batch;
@@ -11,6 +12,7 @@ mod context;
 mod data_type;
 mod description;
 mod fault;
+pub mod short;
 pub mod sql;
 mod table;
 mod time;

@@ -12,6 +12,7 @@ mod loss;
 pub mod moment;
 pub mod number;
 pub mod plain;
+mod quick;
 mod scalar;
 pub mod text;
 

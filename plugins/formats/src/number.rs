@@ -1,11 +1,13 @@
 //! Numbers as Java reads and writes them.
 
+use rtunnel_contract::short;
+
 /// Keeps `1e999999999` from becoming a gigabyte of zeros.
 const MAX_EXPONENT: i32 = 10_000;
 
 #[inline]
 pub fn write_integer(value: i64, out: &mut Vec<u8>) {
-    out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
+    short::append(out, itoa::Buffer::new().format(value).as_bytes());
 }
 
 /// The shortest digits: plain from 0.001 up to 10^7 (`1.0`), and otherwise like `1.0E7`.
@@ -28,7 +30,7 @@ pub fn write_float(value: f32, out: &mut Vec<u8>) {
 
 fn write_shortest(text: &str, plain: bool, out: &mut Vec<u8>) {
     if plain {
-        return out.extend_from_slice(text.as_bytes());
+        return short::append(out, text.as_bytes());
     }
     let Some(number) = Parts::parse(text) else {
         let word = match text {

@@ -1,6 +1,6 @@
 //! A single cell's text, as used in keys and as a value by itself.
 
-use rtunnel_contract::{Column, DataType, Value};
+use rtunnel_contract::{Column, DataType, Value, short};
 
 use crate::{json, number};
 
@@ -12,7 +12,7 @@ pub fn write(column: &Column, index: usize, out: &mut Vec<u8>) {
     }
     match column.data_type() {
         DataType::String | DataType::Bytes | DataType::Decimal { .. } => {
-            out.extend_from_slice(column.bytes(index))
+            short::append(out, column.bytes(index))
         }
         DataType::Int | DataType::BigInt => number::write_integer(column.integer(index), out),
         _ => write_value(&column.get(index), column.data_type(), out),

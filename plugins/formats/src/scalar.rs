@@ -2,10 +2,13 @@
 
 use rtunnel_contract::{Column, DataType, Fault, Result, Time, Value, fault};
 
-use crate::{LossKind, Losses, moment, number, quote};
+use crate::{LossKind, Losses, moment, number, quick, quote};
 
 /// Nothing is trimmed here.
 pub(crate) fn push(text: &str, column: &mut Column, losses: &mut Losses) -> Result<()> {
+    if quick::push(text.as_bytes(), column, |after| after.is_none()).is_some() {
+        return Ok(());
+    }
     let value = match column.data_type() {
         DataType::Null => Some(Value::Null),
         DataType::String => {
@@ -64,8 +67,9 @@ pub(crate) fn not_a(text: &str, data_type: &DataType) -> Fault {
     fault!("{} is not a valid {data_type}{hint}", quote(text))
 }
 
+#[inline]
 pub(crate) fn utf8(bytes: &[u8]) -> Result<&str> {
-    std::str::from_utf8(bytes).map_err(|_| {
+    simdutf8::basic::from_utf8(bytes).map_err(|_| {
         fault!("{} is not UTF-8 text; read binary data into a column of type bytes", quote(bytes))
     })
 }

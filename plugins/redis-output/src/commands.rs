@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use rtunnel_sdk::formats::quote;
 use rtunnel_sdk::redis::{Pipeline, Strings};
-use rtunnel_sdk::{Result, Row, fault};
+use rtunnel_sdk::{Result, Row, fault, short};
 
 use crate::{Action, Arguments, End, Expiry, Mapping};
 
@@ -75,8 +75,8 @@ impl Commands {
 
         let joins = self.open.as_ref().is_some_and(|open| {
             joinable
-                && open.name == name
-                && (is_mset || self.open_key == self.key)
+                && short::same(open.name.as_bytes(), name.as_bytes())
+                && (is_mset || short::same(&self.open_key, &self.key))
                 && (self.delivery != Delivery::Script || open.arguments < SCRIPT_ARGUMENTS)
         });
         if !joins {
@@ -108,7 +108,8 @@ impl Commands {
             _ => self.delivery == Delivery::Script,
         };
         if follows || action != Action::Set {
-            self.key.clone_into(&mut self.open_key);
+            self.open_key.clear();
+            short::append(&mut self.open_key, &self.key);
         }
         let expiry = if follows { expiry } else { Expiry::Never };
         self.open = Some(Open { name, arguments: 0, expiry });

@@ -14,7 +14,8 @@ pub fn pack<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
 }
 
 pub fn unpack(packed: &[u8]) -> Result<Vec<&[u8]>> {
-    let (mut rest, mut parts) = (packed.strip_prefix(&[VERSION]).ok_or_else(malformed)?, Vec::new());
+    let (mut rest, mut parts) =
+        (packed.strip_prefix(&[VERSION]).ok_or_else(malformed)?, Vec::new());
     while !rest.is_empty() {
         let (length, after) = rest.split_first_chunk().ok_or_else(malformed)?;
         let part;

@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use crate::glue::bindings::rtunnel::plugin::redis as wit;
 use crate::glue::types;
-use crate::{Result, packing};
+use crate::{Result, packing, short};
 
 /// Byte strings, end to end.
 #[derive(Debug, Clone)]
@@ -47,7 +47,7 @@ impl Strings {
 
     #[inline]
     pub fn push(&mut self, bytes: &[u8]) {
-        self.0.data.extend_from_slice(bytes);
+        short::append(&mut self.0.data, bytes);
         self.0.offsets.push(self.0.data.len() as u32);
     }
 
@@ -91,7 +91,7 @@ impl Pipeline {
     /// Adds an argument to the last command.
     #[inline]
     pub fn arg(&mut self, bytes: impl AsRef<[u8]>) -> &mut Self {
-        self.arg_with(|out| out.extend_from_slice(bytes.as_ref()))
+        self.arg_with(|out| short::append(out, bytes.as_ref()))
     }
 
     /// Adds the argument that `write` appends to the buffer, which saves a copy.

@@ -77,7 +77,7 @@ impl Template {
     pub fn write(&self, row: Row, out: &mut Vec<u8>) {
         for part in &self.parts {
             match part {
-                Part::Literal(text) => out.extend_from_slice(text.as_bytes()),
+                Part::Literal(text) => rtunnel_sdk::short::append(out, text.as_bytes()),
                 Part::Column(position) => {
                     plain::write(&row.batch().columns()[*position], row.index(), out)
                 }

@@ -2,7 +2,7 @@
 
 use rtunnel_sdk::formats::{json, quote};
 use rtunnel_sdk::redis::Strings;
-use rtunnel_sdk::{Result, fault};
+use rtunnel_sdk::{Result, fault, short};
 
 use super::options::HashLayout;
 use super::rows::Rows;
@@ -25,7 +25,7 @@ impl Rows {
     fn column_named(&self, field: &[u8], expected: usize) -> Option<usize> {
         let fields = &self.reading.table.fields;
         match fields.get(expected) {
-            Some(column) if column.name.as_bytes() == field => Some(expected),
+            Some(column) if short::same(column.name.as_bytes(), field) => Some(expected),
             _ => fields.iter().position(|column| column.name.as_bytes() == field),
         }
     }

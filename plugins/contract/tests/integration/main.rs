@@ -2,6 +2,7 @@
 
 mod batches;
 mod columns;
+mod short;
 mod strategies;
 mod times;
 mod wire;

@@ -2,6 +2,7 @@
 
 mod read;
 mod scanner;
+mod special;
 mod write;
 
 pub use read::{is_object, read_cell, read_literal, read_row, read_text_cell};

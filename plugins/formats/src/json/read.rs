@@ -5,7 +5,7 @@ use rtunnel_contract::{Batch, Column, DataType, Field, Result, fault};
 
 use super::scanner::{Scanner, Token};
 use super::write_string;
-use crate::{LossKind, Losses, number, quote, scalar};
+use crate::{LossKind, Losses, number, quick, quote, scalar};
 
 /// Fills a row from an object by name, or from an array by position. Columns that already have
 /// their cell keep it. Returns false for `null` and for empty text, which make no row.
@@ -21,11 +21,10 @@ pub fn read_row(json: &[u8], batch: &mut Batch, losses: &mut Losses) -> Result<b
     match token {
         Token::Null => {}
         Token::Object | Token::Array => {
-            let unfilled =
-                |batch: &Batch| batch.columns().iter().filter(|column| column.len() == row).count();
-            let (before, is_empty) = (unfilled(batch), scanner.closes_at_once());
-            read_members(&mut scanner, &token, &fields, batch.columns_mut(), row, losses)?;
-            if !is_empty && before > 0 && unfilled(batch) == before {
+            let is_empty = scanner.closes_at_once();
+            let filled =
+                read_members(&mut scanner, &token, &fields, batch.columns_mut(), row, losses)?;
+            if !is_empty && !filled && batch.columns().iter().any(|column| column.len() == row) {
                 losses.note(LossKind::NoColumnFilled);
             }
         }
@@ -59,6 +58,9 @@ fn read_whole_value(mut scanner: Scanner, column: &mut Column, losses: &mut Loss
 /// it as JSON (empty text is null), and a `bytes` column takes what is not UTF-8 as it is.
 #[inline]
 pub fn read_text_cell(text: &[u8], column: &mut Column, losses: &mut Losses) -> Result<()> {
+    if quick::push(text, column, |after| after.is_none()).is_some() {
+        return Ok(());
+    }
     match (scalar::utf8(text), column.data_type()) {
         (Err(_), DataType::Bytes) => column.push_bytes(text),
         (Ok(""), nested) if nested.is_nested() => column.push_null(),
@@ -77,7 +79,8 @@ pub fn is_object(json: &[u8]) -> bool {
     matches!(json, [b'{', .., b'}']) && std::str::from_utf8(json).is_ok_and(parses)
 }
 
-/// Gives cell number `row` to the columns that the object or array provides for.
+/// Gives cell number `row` to the columns that the object or array provides for. Whether there
+/// were any.
 fn read_members(
     scanner: &mut Scanner,
     opener: &Token,
@@ -85,20 +88,32 @@ fn read_members(
     columns: &mut [Column],
     row: usize,
     losses: &mut Losses,
-) -> Result<()> {
-    let preset: Vec<usize> =
-        (0..columns.len()).filter(|&position| columns[position].len() > row).collect();
+) -> Result<bool> {
+    // Members mostly come in the schema's order, and this loop then reads them all.
     let mut expected = 0;
+    for (field, column) in
+        fields.iter().zip(&mut *columns).filter(|_| matches!(opener, Token::Object))
+    {
+        if column.len() > row || !scanner.enter_member(&field.name) {
+            break;
+        }
+        if !scanner.read_plain(column) {
+            losses.in_column(&field.name, |losses| read_value(scanner, column, losses))?;
+        }
+        expected += 1;
+    }
+    let mut filled = expected > 0;
+    let preset: Vec<usize> =
+        (expected..columns.len()).filter(|&position| columns[position].len() > row).collect();
     loop {
         let position = if matches!(opener, Token::Object) {
-            let Some(name) = scanner.next_member()? else { return Ok(()) };
-            // Members mostly come in the schema's order.
+            let Some(name) = scanner.next_member()? else { return Ok(filled) };
             match fields.get(expected) {
                 Some(field) if field.name == name => Some(expected),
                 _ => fields.iter().position(|field| field.name == name),
             }
         } else if !scanner.next_item()? {
-            return Ok(());
+            return Ok(filled);
         } else if expected < fields.len() {
             Some(expected)
         } else {
@@ -114,7 +129,11 @@ fn read_members(
         if column.len() > row {
             column.truncate(row); // the last of two namesakes wins
         }
-        losses.in_column(&fields[position].name, |losses| read_value(scanner, column, losses))?;
+        filled = true;
+        if !scanner.read_plain(column) {
+            losses
+                .in_column(&fields[position].name, |losses| read_value(scanner, column, losses))?;
+        }
     }
 }
 

@@ -3,9 +3,10 @@
 
 use std::borrow::Cow;
 
-use rtunnel_contract::{Fault, Result, fault};
+use rtunnel_contract::{Column, DataType, Fault, Result, fault, short};
 
-use crate::quote;
+use super::special;
+use crate::{quick, quote};
 
 const MAX_DEPTH: usize = 128;
 
@@ -143,6 +144,45 @@ impl<'a> Scanner<'a> {
         if self.eat(b':') { Ok(Some(name)) } else { Err(self.expected("`:`")) }
     }
 
+    /// As [`next_member`](Self::next_member), if that member is the next and is written with
+    /// nothing unusual. Otherwise nothing is read.
+    #[inline(always)]
+    pub(super) fn enter_member(&mut self, name: &str) -> bool {
+        let opening = match (self.fresh, self.rest()) {
+            (true, [b'"', ..]) => 1,
+            (false, [b',', b'"', ..]) => 2,
+            (false, [b',', b' ', b'"', ..]) => 3,
+            _ => return false,
+        };
+        let rest = &self.rest()[opening..];
+        // A name that needs an escape cannot stand here as it is.
+        let is_next = special::find::<false>(rest) == Some(name.len())
+            && rest[name.len()..].first_chunk() == Some(b"\":")
+            && short::same(&rest[..name.len()], name.as_bytes());
+        if is_next {
+            (self.at, self.fresh) = (self.at + opening + name.len() + 2, false);
+        }
+        is_next
+    }
+
+    /// Adds the next value to the column, if it is of that very type and needs no conversion.
+    /// Otherwise nothing is read.
+    #[inline(always)]
+    pub(super) fn read_plain(&mut self, column: &mut Column) -> bool {
+        let start = self.at + usize::from(self.rest().first() == Some(&b' '));
+        let length = match &self.text.as_bytes()[start..] {
+            [b'"', rest @ ..] if matches!(column.data_type(), DataType::String) => {
+                let length = special::find::<false>(rest).filter(|&length| rest[length] == b'"');
+                length
+                    .inspect(|length| column.push_str(&self.text[start + 1..start + 1 + length]))
+                    .map(|length| length + 2)
+            }
+            _ if self.in_job_file => None,
+            rest => quick::push(rest, column, |after| matches!(after, Some(b',' | b'}' | b']'))),
+        };
+        length.map(|length| self.at = start + length).is_some()
+    }
+
     /// Passes over the rest of the value that `token` began.
     pub fn skip(&mut self, token: &Token) -> Result<()> {
         while match token {
@@ -191,7 +231,7 @@ impl<'a> Scanner<'a> {
     /// The text up to the next quote or backslash, and whether it was the quote.
     #[inline(always)]
     fn string_run(&mut self) -> Result<(&'a str, bool)> {
-        let Some(length) = memchr::memchr2(b'"', b'\\', self.rest()) else {
+        let Some(length) = special::find::<false>(self.rest()) else {
             self.at = self.text.len();
             return Err(self.expected("a closing quote"));
         };

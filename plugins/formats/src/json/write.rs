@@ -1,8 +1,9 @@
 //! Compact JSON, in schema order, with nulls written out.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use rtunnel_contract::{Column, DataType, Field, Row, Value};
+use rtunnel_contract::{Column, DataType, Field, Row, Value, short};
 
+use super::special;
 use crate::{moment, number};
 
 /// Writes rows of one table as objects.
@@ -25,7 +26,7 @@ impl RowWriter {
     pub fn write(&self, row: Row, out: &mut Vec<u8>) {
         out.push(b'{');
         for (prefix, column) in self.prefixes.iter().zip(row.batch().columns()) {
-            out.extend_from_slice(prefix);
+            short::append(out, prefix);
             write_cell(column, row.index(), out);
         }
         out.push(b'}');
@@ -38,6 +39,10 @@ pub fn write_cell(column: &Column, index: usize, out: &mut Vec<u8>) {
         _ if column.is_null(index) => out.extend_from_slice(b"null"),
         DataType::String => write_string(column.str(index), out),
         DataType::Int | DataType::BigInt => number::write_integer(column.integer(index), out),
+        DataType::Double if column.double(index).is_finite() => {
+            number::write_double(column.double(index), out)
+        }
+        DataType::Boolean => write_boolean(column.boolean(index), out),
         data_type => write_value(&column.get(index), data_type, out),
     }
 }
@@ -47,10 +52,17 @@ pub fn write_cell(column: &Column, index: usize, out: &mut Vec<u8>) {
 pub fn write_bare_cell(column: &Column, index: usize, out: &mut Vec<u8>) {
     match column.data_type() {
         _ if column.is_null(index) => {}
-        DataType::String => out.extend_from_slice(column.bytes(index)),
+        DataType::String => short::append(out, column.bytes(index)),
+        DataType::Double => number::write_double(column.double(index), out),
+        DataType::Boolean => write_boolean(column.boolean(index), out),
         DataType::Int | DataType::BigInt => number::write_integer(column.integer(index), out),
         data_type => write_bare(&column.get(index), data_type, out),
     }
+}
+
+#[inline]
+fn write_boolean(value: bool, out: &mut Vec<u8>) {
+    short::append(out, if value { b"true" } else { b"false" });
 }
 
 /// `data_type` supplies the names of a row's members.
@@ -85,7 +97,7 @@ fn write_bare(value: &Value, data_type: &DataType, out: &mut Vec<u8>) {
     };
     match value {
         Value::Null => out.extend_from_slice(b"null"),
-        Value::Boolean(value) => out.extend_from_slice(if *value { b"true" } else { b"false" }),
+        Value::Boolean(value) => write_boolean(*value, out),
         Value::Integer(value) => number::write_integer(*value, out),
         Value::Float(value) => number::write_float(*value, out),
         Value::Double(value) => number::write_double(*value, out),
@@ -143,8 +155,7 @@ pub fn write_string(text: &str, out: &mut Vec<u8>) {
     const HEX: &[u8; 16] = b"0123456789ABCDEF";
     let mut rest = text.as_bytes();
     out.push(b'"');
-    while let Some(at) = rest.iter().position(|&byte| byte < 0x20 || byte == b'"' || byte == b'\\')
-    {
+    while let Some(at) = special::find::<true>(rest) {
         out.extend_from_slice(&rest[..at]);
         out.push(b'\\');
         match rest[at] {
@@ -164,6 +175,6 @@ pub fn write_string(text: &str, out: &mut Vec<u8>) {
         }
         rest = &rest[at + 1..];
     }
-    out.extend_from_slice(rest);
+    short::append(out, rest);
     out.push(b'"');
 }
