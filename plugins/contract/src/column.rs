@@ -111,7 +111,7 @@ impl Column {
         self.data[index / 8] >> (index % 8) & 1 == 1
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn integer(&self, index: usize) -> i64 {
         match self.data_type {
             DataType::TinyInt => i8::from_le_bytes(self.fixed(index)).into(),
@@ -209,7 +209,7 @@ impl Column {
         self.len += 1;
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_variable(&mut self, bytes: &[u8]) {
         short::append(&mut self.data, bytes);
         self.offsets.push(self.data.len() as u32);
@@ -228,7 +228,7 @@ impl Column {
     }
 
     /// Fails if the number does not fit the column's type.
-    #[inline]
+    #[inline(always)]
     pub fn push_integer(&mut self, value: i64) -> Result<()> {
         let pushed = match self.data_type {
             DataType::TinyInt => i8::try_from(value).map(|n| self.push_fixed(n.to_le_bytes())),
@@ -240,7 +240,12 @@ impl Column {
             }
             _ => panic!("not an integer column"),
         };
-        pushed.map_err(|_| fault!("{value} is out of range for {}", self.data_type))
+        pushed.map_err(|_| self.out_of_range(value))
+    }
+
+    #[cold]
+    fn out_of_range(&self, value: i64) -> Fault {
+        fault!("{value} is out of range for {}", self.data_type)
     }
 
     /// A `float` column rounds the value.

@@ -12,6 +12,16 @@ pub fn write_integer(value: i64, out: &mut Vec<u8>) {
 
 /// The shortest digits: plain from 0.001 up to 10^7 (`1.0`), and otherwise like `1.0E7`.
 pub fn write_double(value: f64, out: &mut Vec<u8>) {
+    // No other decimal this short reads as the same double, so these are its shortest digits too.
+    let ten_thousandths = (value * 1e4).round_ties_even();
+    if (1.0..1e7).contains(&value) && ten_thousandths / 1e4 == value {
+        let (whole, fraction) = (value as u32, (ten_thousandths as u64 % 10_000) as u32);
+        let digit = |unit: u32| b'0' + (fraction / unit % 10) as u8;
+        let zeros = [10, 100, 1000].map(|unit| usize::from(fraction.is_multiple_of(unit)));
+        short::append(out, itoa::Buffer::new().format(whole).as_bytes());
+        out.extend_from_slice(&[b'.', digit(1000), digit(100), digit(10), digit(1)]);
+        return out.truncate(out.len() - (zeros[0] + zeros[1] + zeros[2]));
+    }
     write_shortest(
         ryu::Buffer::new().format(value),
         value == 0.0 || (1e-3..1e7).contains(&value.abs()),

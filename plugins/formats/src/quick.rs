@@ -3,25 +3,46 @@
 
 use rtunnel_contract::{Column, DataType};
 
-/// As many digits as always fit an `i64`, and as always fit a double exactly.
-const INTEGER_DIGITS: usize = 18;
+/// As many digits as always fit a double exactly.
 const DOUBLE_DIGITS: usize = 15;
 
 const POWERS_OF_TEN: [f64; DOUBLE_DIGITS + 1] =
     [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
 
-/// Adds the digits from `at` on to `value`, and gives where they end.
+/// Adds up to eight digits from `at` on to `value`, all at once, and gives how many there were.
 #[inline(always)]
-fn digits(text: &[u8], mut at: usize, value: &mut u64) -> usize {
-    while let Some(digit @ 0..=9) = text.get(at).map(|byte| byte.wrapping_sub(b'0')) {
-        *value = value.wrapping_mul(10).wrapping_add(digit.into());
-        at += 1;
+fn eight_digits(text: &[u8], at: usize, value: &mut u64) -> usize {
+    const SCALES: [u64; 9] =
+        [1, 10, 100, 1000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    let rest = text.get(at..).unwrap_or_default();
+    let word = match rest.first_chunk() {
+        Some(&word) => u64::from_le_bytes(word),
+        None => rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+    };
+    let digits = word ^ (ONES * u64::from(b'0'));
+    let others = (digits.wrapping_add(ONES * (0x80 - 10)) | digits) & (ONES << 7);
+    let count = others.trailing_zeros() / 8;
+    // With zeros in front, neighbours are joined into pairs, then fours, then all eight.
+    let mut number = digits.checked_shl(64 - 8 * count).unwrap_or(0);
+    number = number.wrapping_mul(10).wrapping_add(number >> 8) & 0x00FF_00FF_00FF_00FF;
+    number = number.wrapping_mul(100).wrapping_add(number >> 16) & 0x0000_FFFF_0000_FFFF;
+    number = number.wrapping_mul(10_000).wrapping_add(number >> 32) & 0xFFFF_FFFF;
+    *value = value.wrapping_mul(SCALES[count as usize]).wrapping_add(number);
+    count as usize
+}
+
+/// Adds up to sixteen, and gives where they end.
+#[inline(always)]
+fn digits(text: &[u8], at: usize, value: &mut u64) -> usize {
+    match eight_digits(text, at, value) {
+        8 => at + 8 + eight_digits(text, at + 8, value),
+        count => at + count,
     }
-    at
 }
 
 /// Adds the value at the start of `text` to the column, if it is spelt as JSON would have it and
-/// `ends` accepts the byte after it. Gives its length.
+/// `ends` accepts the byte after it, which it must not if that is a digit. Gives its length.
 #[inline(always)]
 pub fn push(text: &[u8], column: &mut Column, ends: impl Fn(Option<u8>) -> bool) -> Option<usize> {
     let ends_at = |at: usize| ends(text.get(at).copied());
@@ -45,9 +66,8 @@ pub fn push(text: &[u8], column: &mut Column, ends: impl Fn(Option<u8>) -> bool)
     }
     if !is_double {
         let value = value as i64;
-        let fits = point - start <= INTEGER_DIGITS && ends_at(point);
         let signed = if start == 1 { value.wrapping_neg() } else { value };
-        return (fits && column.push_integer(signed).is_ok()).then_some(point);
+        return (ends_at(point) && column.push_integer(signed).is_ok()).then_some(point);
     }
     let end =
         if text.get(point) == Some(&b'.') { digits(text, point + 1, &mut value) } else { point };

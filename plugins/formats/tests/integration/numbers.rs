@@ -29,6 +29,15 @@ proptest! {
     }
 
     #[test]
+    fn short_decimals_keep_their_digits(whole in 0..12_000_000_u32, fraction in "[0-9]{0,4}[1-9]|0") {
+        let digits = format!("{whole}.{fraction}");
+        let value: f64 = digits.parse().unwrap();
+        let text = written(|out| number::write_double(value, out));
+        check_spelling(&text, value, &format!("{value:e}"));
+        prop_assert!(whole >= 10_000_000 || whole == 0 || text == digits);
+    }
+
+    #[test]
     fn floats_are_short_and_exact(value in prop_oneof![any::<f32>(), -2e7_f32..2e7, 0_f32..2e-3]) {
         let text = written(|out| number::write_float(value, out));
         check_spelling(&text, value.abs().into(), &format!("{value:e}"));
