@@ -19,7 +19,7 @@ use arguments::{Arguments, Command};
 use clap::Parser;
 
 use crate::diagnostics::{Problem, Reporter};
-use crate::engine::Outcome;
+use crate::engine::{self, Outcome};
 use crate::flink::worker;
 use crate::plan::PlanError;
 use crate::plugin::Runtime;
@@ -110,6 +110,7 @@ fn with_runtime<T>(command: impl FnOnce(Arc<Runtime>) -> Result<T, Failure>) -> 
     let io = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(2)
         .thread_name("io")
+        .on_thread_start(engine::wake_politely)
         .enable_all()
         .build()
         .map_err(anyhow::Error::from)?;

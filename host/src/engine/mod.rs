@@ -11,6 +11,7 @@ mod control;
 mod coordinator;
 mod flow;
 mod reader;
+mod scheduling;
 mod signals;
 mod source;
 pub mod throttle;
@@ -30,6 +31,7 @@ pub use flow::cut;
 use parking_lot::Mutex;
 use reader::{Reader, Readers};
 use rtunnel_contract::Role;
+pub use scheduling::wake_politely;
 pub use signals::Signals;
 use source::SharedSource;
 use throttle::Throttle;
@@ -47,6 +49,7 @@ pub fn run(
     signals: &Signals,
     mut folder: Option<&mut StateFolder>,
 ) -> Outcome {
+    wake_politely();
     let mut saved = folder.as_ref().map(|folder| folder.stages().to_vec()).unwrap_or_default();
     saved.resize_with(plan.stages.len(), StageState::default);
     let progress = folder.as_ref().map(|folder| folder.progress()).unwrap_or_default();

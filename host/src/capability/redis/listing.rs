@@ -299,6 +299,8 @@ impl Scan {
             // The server works on the next page while this one is stored.
             if cursor != Some(b"0") {
                 session.submit(self.request(cursor.unwrap_or(b"0"), count, with_type)).await?;
+                // The link's task would otherwise wait for this one to finish storing.
+                tokio::task::yield_now().await;
                 asked = Instant::now();
             }
             if cursor.is_some() {

@@ -7,7 +7,7 @@
 //! | `binding` | The WIT resources, and their limits. |
 //! | `grant`, `commands`, `glob` | Which server, commands and keys a block allows. |
 //! | `job_wide` | What the stages of a job must know of each other's writes. |
-//! | `listing`, `spool` | Complete scans without repeats, kept on disk. |
+//! | `listing`, `spool`, `marks` | Complete scans without repeats, kept on disk. |
 //! | `inbox`, `subscription` | Messages from lists and channels. |
 //! | `once`, `memory` | Exactly-once commits, and what checkpoints must hold for the host. |
 //! | `duties` | The host's own checks before and after a plugin's work. |
@@ -27,6 +27,7 @@ mod inbox;
 mod job_wide;
 mod link;
 mod listing;
+mod marks;
 mod memory;
 mod node;
 mod once;

@@ -1,27 +1,21 @@
 //! A scan's entries in the order found, without repeats, in bounded memory.
 //!
 //! SCAN may repeat an entry at any distance, and reading keys in any order but SCAN's own costs the
-//! server a quarter more. So entries stay where they are, and repeats are found by sorting hashes
-//! with positions, on disk when they are many, and struck out in place.
+//! server a quarter more. So entries stay where they are, and the repeats that `marks` finds are
+//! struck out in place.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::fs::File;
-use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
+use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 
 use super::commands::Packed;
+use super::marks::Marks;
 
 /// A flag for a repeat, then the lengths of the name and of the value.
 const HEADER_BYTES: usize = 9;
 /// A spool this small needs no file.
 const BUFFER_BYTES: usize = 64 << 10;
 const PAGE_BYTES: usize = 1 << 20;
-/// How many hashes are sorted in memory at a time: 8 MB.
-const RUN_LENGTH: usize = 1 << 19;
-
-/// A name's hash in the high half, and its position in the low.
-type Mark = u128;
 
 pub struct Spool {
     with_values: bool,
@@ -29,10 +23,7 @@ pub struct Spool {
     /// The bytes in the file; the buffer continues from there.
     flushed: u64,
     buffer: Vec<u8>,
-    marks: Vec<Mark>,
-    run_length: usize,
-    /// Sorted runs of marks.
-    runs: Vec<File>,
+    marks: Marks,
     entries: u64,
 }
 
@@ -43,9 +34,7 @@ impl Spool {
             file: None,
             flushed: 0,
             buffer: Vec::new(),
-            marks: Vec::new(),
-            run_length: RUN_LENGTH,
-            runs: Vec::new(),
+            marks: Marks::default(),
             entries: 0,
         }
     }
@@ -55,22 +44,14 @@ impl Spool {
     }
 
     pub fn push(&mut self, name: &[u8], value: &[u8]) -> io::Result<()> {
-        self.marks.push(
-            Mark::from(xxhash_rust::xxh3::xxh3_64(name)) << 64
-                | Mark::from(self.flushed + self.buffer.len() as u64),
-        );
+        self.marks
+            .push(xxhash_rust::xxh3::xxh3_64(name), self.flushed + self.buffer.len() as u64)?;
         self.entries += 1;
         self.buffer.push(0);
         for part in
             [&(name.len() as u32).to_le_bytes(), &(value.len() as u32).to_le_bytes(), name, value]
         {
             self.buffer.extend_from_slice(part);
-        }
-        if self.marks.len() == self.run_length {
-            self.marks.sort_unstable();
-            let mut run = BufWriter::with_capacity(BUFFER_BYTES, tempfile::tempfile()?);
-            self.marks.drain(..).try_for_each(|mark| run.write_all(&mark.to_le_bytes()))?;
-            self.runs.push(run.into_inner()?);
         }
         if self.buffer.len() >= BUFFER_BYTES {
             let file = match &mut self.file {
@@ -87,36 +68,13 @@ impl Spool {
 
     /// Strikes out every entry whose name came before.
     pub fn finish(&mut self) -> io::Result<()> {
-        let mut last_run = std::mem::take(&mut self.marks);
-        last_run.sort_unstable();
-        let mut runs: Vec<Box<dyn Iterator<Item = io::Result<Mark>>>> =
-            vec![Box::new(last_run.into_iter().map(Ok))];
-        for mut file in std::mem::take(&mut self.runs) {
-            file.rewind()?;
-            let mut file = BufReader::with_capacity(BUFFER_BYTES, file);
-            runs.push(Box::new((0..self.run_length).map(move |_| {
-                let mut bytes = [0; 16];
-                file.read_exact(&mut bytes).map(|()| Mark::from_le_bytes(bytes))
-            })));
-        }
-        let mut heads = BinaryHeap::new();
-        for (run, marks) in runs.iter_mut().enumerate() {
-            heads.extend(marks.next().transpose()?.map(|mark| Reverse((mark, run))));
-        }
-        // The positions of the different names that have the current hash.
-        let (mut hash, mut distinct) = (None, Vec::new());
-        while let Some(Reverse((mark, run))) = heads.pop() {
-            heads.extend(runs[run].next().transpose()?.map(|next| Reverse((next, run))));
-            if hash.replace(mark >> 64) != Some(mark >> 64) {
-                distinct.clear();
+        std::mem::take(&mut self.marks).visit_alike(|position, earlier| {
+            let repeats = self.repeats(position, earlier)?;
+            if repeats {
+                self.strike_out(position)?;
             }
-            if self.repeats(mark as u64, &distinct)? {
-                self.strike_out(mark as u64)?;
-            } else {
-                distinct.push(mark as u64);
-            }
-        }
-        Ok(())
+            Ok(repeats)
+        })
     }
 
     fn repeats(&self, position: u64, earlier: &[u64]) -> io::Result<bool> {
@@ -231,10 +189,9 @@ mod tests {
         #[test]
         fn keeps_the_first_of_each_name_in_order(
             entries in prop::collection::vec(("[a-d]{0,3}", prop_oneof![9 => 0..9_usize, 1 => Just(40_000)]), 0..80),
-            run_length in 5..100_usize,
             page in 1..30_usize,
         ) {
-            let (mut spool, mut expected) = (Spool { run_length, ..Spool::new(true) }, IndexMap::new());
+            let (mut spool, mut expected) = (Spool::new(true), IndexMap::new());
             for (name, size) in &entries {
                 spool.push(name.as_bytes(), &vec![7; *size]).unwrap();
                 expected.entry(name.as_bytes().to_vec()).or_insert(vec![7; *size]);
