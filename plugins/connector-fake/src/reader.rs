@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use rtunnel_sdk::{Assignment, Batch, Mode, Reader, Reading, Result, system};
+use rtunnel_sdk::{Assignment, Batch, Mode, Reader, Reading, Result, report, system};
 
 use crate::generator::Dice;
 use crate::splits::{self, Split};
@@ -87,6 +87,7 @@ impl Reader for FakeReader {
                 break;
             }
         }
+        report::work_done(split.table, batch.len() as u64);
         if split.rows.is_empty() {
             self.splits.pop_front();
             self.begun = false;

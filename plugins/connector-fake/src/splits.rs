@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use rtunnel_sdk::{Assignment, Enumerator, Fault, Result, fault};
+use rtunnel_sdk::{Assignment, Enumerator, Fault, Result, fault, report};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -69,6 +69,9 @@ impl FakeEnumerator {
     pub fn new(shares: Vec<Share>, readers: usize, state: Option<Vec<u8>>) -> Result<Self> {
         let rounds = shares.iter().map(|share| share.splits()).max().unwrap_or(0);
         let turns = rounds * shares.len() as u64;
+        for (table, share) in shares.iter().enumerate().filter(|_| state.is_none()) {
+            report::work(table, share.rows.saturating_mul(readers as u64));
+        }
         let progress = match state.map(|state| decode::<Progress>(&state)).transpose()? {
             Some(saved) if saved.shares == shares => saved,
             Some(_) => return Err(other_tables()),

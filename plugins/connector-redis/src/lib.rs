@@ -1,16 +1,16 @@
 //! The Redis source and sink. Connections, routing, retries and scans are the host's; this crate
 //! decides which commands to send, and turns values into rows and back.
 //!
-//! - `source`: the `enumerator` lists keys, `listed` cuts them into a `split` at a time, the `reader`
-//!   fetches their values by `request` (`large` keys in pages), and `rows` and `hashes` decode
-//!   them. `encoding` is the stored form of positions.
-//! - `sink`: `options` are checked, and `layout`, `template` and `score` say what a row becomes.
+//! - `source`: the `enumerator` lists keys, which the library `redis-listing` cuts into splits. The
+//!   `reader` fetches their values by `request` (`large` keys in pages), and `rows` and `hashes`
+//!   decode them, adding the `side_columns`. `streams` has a reader of its own.
+//! - `sink`: `options` are checked, and `layout`, `template` and `side_column` say what a row becomes.
 //!   The library `redis-output` does the writing.
 
 mod sink;
 mod source;
 
-use rtunnel_sdk::{Result, fault};
+use rtunnel_sdk::{OptionSpec, Result, fault};
 use serde::Deserialize;
 
 rtunnel_sdk::export_plugins!(source source::RedisSource, sink sink::RedisSink);
@@ -24,12 +24,13 @@ enum KeyType {
     List,
     Set,
     Zset,
+    Stream,
 }
 
 impl KeyType {
     /// As TYPE gives it.
     fn name(self) -> &'static str {
-        ["string", "hash", "list", "set", "zset"][self as usize]
+        ["string", "hash", "list", "set", "zset", "stream"][self as usize]
     }
 }
 
@@ -38,6 +39,35 @@ impl KeyType {
 enum Format {
     Json,
     Text,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum TtlUnit {
+    #[default]
+    Seconds,
+    Milliseconds,
+}
+
+impl TtlUnit {
+    fn option() -> OptionSpec {
+        OptionSpec::choice(
+            "ttl_unit",
+            &["seconds", "milliseconds"],
+            "Of `ttl_field`; seconds unless set.",
+        )
+    }
+
+    fn check(written: Option<Self>, ttl_field: Option<&str>) -> Result<()> {
+        match (written, ttl_field) {
+            (Some(_), None) => Err(fault!("`ttl_unit` needs `ttl_field`").at("ttl_unit")),
+            _ => Ok(()),
+        }
+    }
+
+    fn milliseconds(self) -> u64 {
+        if self == Self::Seconds { 1000 } else { 1 }
+    }
 }
 
 /// The delimiter of the text format; none for JSON.

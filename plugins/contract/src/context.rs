@@ -24,6 +24,10 @@ pub struct JobInfo {
     /// Checkpoints are stored, so snapshots and commits may come back after a crash.
     #[serde(default)]
     pub recovery: bool,
+    /// A few rows are read, and the host shows a sink's writes in place of making them.
+    /// A source must look at its input without taking anything from it.
+    #[serde(default)]
+    pub dry_run: bool,
 }
 
 /// Everything that a plugin knows about its place in a job.

@@ -1,9 +1,11 @@
 //! The source's reader: batches from files, with an exact position behind each.
 
 use std::collections::VecDeque;
+use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::Arc;
 use std::time::Duration;
 
+use rtunnel_sdk::files::FileReader;
 use rtunnel_sdk::formats::{Losses, number};
 use rtunnel_sdk::report::{self, Tally};
 use rtunnel_sdk::{Assignment, Batch, Field, Reader, Reading, Result, RowKind, fault};
@@ -88,6 +90,21 @@ impl<M: RowMaker> Reader for FilesReader<M> {
     }
 }
 
+/// Counts the bytes of a file as work done for a table.
+struct Metered(FileReader, usize);
+
+impl Read for Metered {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).inspect(|&length| report::work_done(self.1, length as u64))
+    }
+}
+
+impl Seek for Metered {
+    fn seek(&mut self, position: SeekFrom) -> io::Result<u64> {
+        self.0.seek(position)
+    }
+}
+
 struct OpenFile {
     file: InputFile,
     records: Records,
@@ -108,7 +125,7 @@ impl OpenFile {
             ));
         }
         let layout = maker.layout(file.table)?;
-        let mut records = Records::open(&file.path, layout)?;
+        let mut records = Records::new(Metered(FileReader::open(&file.path)?, file.table), layout)?;
         if let Some(doubt) = records.doubt() {
             report::warn(doubt.context(&file.path))?;
         }

@@ -1,7 +1,7 @@
 //! A split is one file, and how far it has been read.
 
 use rtunnel_sdk::files::{self, Entry, Kind};
-use rtunnel_sdk::{Enumerator, Result, SplitList, fault};
+use rtunnel_sdk::{Enumerator, Result, SplitList, fault, report};
 use serde::{Deserialize, Serialize};
 
 use crate::Position;
@@ -62,6 +62,8 @@ pub fn enumerator(
     if let Some(state) = state {
         return Ok(Box::new(SplitList::restore(&state)?));
     }
-    let splits = find()?.into_iter().map(|file| Split::new(file, None).encode());
+    let files = find()?;
+    files.iter().for_each(|file| report::work(file.table, file.size));
+    let splits = files.into_iter().map(|file| Split::new(file, None).encode());
     Ok(Box::new(SplitList::new(splits.collect::<Result<Vec<_>>>()?)))
 }

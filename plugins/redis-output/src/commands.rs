@@ -66,7 +66,7 @@ impl Commands {
     #[inline]
     pub fn add(&mut self, mapping: &impl Mapping, row: Row) -> Result<()> {
         let (settings, removes) = (mapping.settings(), mapping.removes(row));
-        let expiry = if removes { Expiry::Never } else { settings.expiry };
+        let expiry = if removes { Expiry::Never } else { mapping.expiry(row) };
         let may_mset = self.delivery == Delivery::PipelineWithMset && expiry == Expiry::Never;
         let (name, joinable) = command(settings.action, removes, may_mset)?;
         let is_mset = joinable && settings.action == Action::Set;
@@ -77,7 +77,8 @@ impl Commands {
             joinable
                 && short::same(open.name.as_bytes(), name.as_bytes())
                 && (is_mset || short::same(&self.open_key, &self.key))
-                && (self.delivery != Delivery::Script || open.arguments < SCRIPT_ARGUMENTS)
+                && (self.delivery != Delivery::Script
+                    || open.arguments < SCRIPT_ARGUMENTS && open.expiry == expiry)
         });
         if !joins {
             self.start(name, settings.action, expiry);
@@ -92,9 +93,12 @@ impl Commands {
             self.pipeline.arg(if end == End::Left { "1" } else { "-1" });
         }
         self.add_arguments(mapping, row)?;
-        if let (Action::Set, Expiry::After(seconds)) = (settings.action, expiry) {
-            self.pipeline.arg("EX").arg(itoa::Buffer::new().format(seconds));
-        }
+        let (unit, time) = match (settings.action, expiry) {
+            (Action::Set, Expiry::After(seconds)) => ("EX", seconds),
+            (Action::Set, Expiry::AfterMilliseconds(milliseconds)) => ("PX", milliseconds),
+            _ => return Ok(()),
+        };
+        self.pipeline.arg(unit).arg(itoa::Buffer::new().format(time));
         Ok(())
     }
 
@@ -102,9 +106,9 @@ impl Commands {
     fn start(&mut self, name: &'static str, action: Action, expiry: Expiry) {
         self.close();
         let follows = match (action, expiry) {
-            (_, Expiry::Never) | (Action::Publish, _) | (Action::Set, Expiry::After(_)) => false,
+            (_, Expiry::Never) | (Action::Publish, _) => false,
             // SET's own EXAT would shut out servers before 6.2.
-            (Action::Set, Expiry::At(_)) => true,
+            (Action::Set, _) => matches!(expiry, Expiry::At(_)),
             _ => self.delivery == Delivery::Script,
         };
         if follows || action != Action::Set {
@@ -171,6 +175,8 @@ fn command(action: Action, removes: bool, may_mset: bool) -> Result<(&'static st
         (Action::AddScored, true) => ("ZREM", true),
         (Action::SetFields, false) => ("HSET", true),
         (Action::SetFields, true) => ("HDEL", true),
+        (Action::AddEntry, false) => ("XADD", false),
+        (Action::AddEntry, true) => ("XDEL", true),
         (Action::Publish, false) => ("PUBLISH", false),
         (Action::Publish, true) => return Err(fault!("a published message cannot be removed")),
     })

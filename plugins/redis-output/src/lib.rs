@@ -16,11 +16,5 @@ mod writer;
 
 pub use journal::{Journal, apply_commits};
 pub use mapping::{Action, Arguments, End, Expiry, Mapping, Settings};
-use rtunnel_sdk::redis::Facts;
 pub use score::Score;
 pub use writer::{Refusals, Writer};
-
-/// Names a server in messages.
-pub fn server(facts: &Facts) -> String {
-    format!("Redis at {}, database {}", facts.address, facts.database)
-}

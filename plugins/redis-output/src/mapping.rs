@@ -26,6 +26,8 @@ pub enum Action {
     AddScored,
     /// Any number of fields, each followed by its value. A removal takes only the fields.
     SetFields,
+    /// An ID or `*`, then fields that are each followed by a value. A removal takes only the ID.
+    AddEntry,
     /// The message; the key is the channel. Nothing can be removed, replaced or expire.
     Publish,
 }
@@ -33,7 +35,7 @@ pub enum Action {
 impl Action {
     /// Whether a row that is written twice shows twice.
     pub fn appends(self) -> bool {
-        matches!(self, Self::Push(_) | Self::Publish)
+        matches!(self, Self::Push(_) | Self::AddEntry | Self::Publish)
     }
 
     pub(crate) fn is_on_collection(self) -> bool {
@@ -48,6 +50,10 @@ pub enum Expiry {
     After(u64),
     /// At this Unix second.
     At(u64),
+    /// Each row has its own, from [`Mapping::expiry`].
+    ByRow,
+    /// As `After`, for a row.
+    AfterMilliseconds(u64),
 }
 
 impl Expiry {
@@ -62,12 +68,13 @@ impl Expiry {
     /// Adds the command that gives a key this expiry, if it is one.
     #[inline]
     pub(crate) fn add_command(self, key: &[u8], pipeline: &mut Pipeline) {
-        let (name, seconds) = match self {
-            Self::Never => return,
+        let (name, time) = match self {
+            Self::Never | Self::ByRow => return,
+            Self::AfterMilliseconds(milliseconds) => ("PEXPIRE", milliseconds),
             Self::After(seconds) => ("EXPIRE", seconds),
             Self::At(moment) => ("EXPIREAT", moment),
         };
-        pipeline.command(name).arg(key).arg(itoa::Buffer::new().format(seconds));
+        pipeline.command(name).arg(key).arg(itoa::Buffer::new().format(time));
     }
 }
 
@@ -104,6 +111,10 @@ pub trait Mapping {
     /// Whether the row undoes the action.
     fn removes(&self, _row: Row) -> bool {
         false
+    }
+
+    fn expiry(&self, _row: Row) -> Expiry {
+        self.settings().expiry
     }
 
     /// Appends the key, or the channel.

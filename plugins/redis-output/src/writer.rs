@@ -216,9 +216,12 @@ impl<M: Mapping> Writer<M> {
             _ if load.expires => "set the expiry of the key",
             _ => "write the key",
         };
-        let server = crate::server(self.connection.facts());
+        let server = self.connection.facts();
         let refusal = format!("{server} refused to {what} {}: {error}", quote(key));
         match self.refusals {
+            _ if error.starts_with("ERR The ID specified") => Ok(format!(
+                "{refusal}; a stream's IDs must rise, so keep the rows in order, or empty it with replace_keys = true"
+            )),
             _ if !error.starts_with("WRONGTYPE") => Err(fault!("{refusal}")),
             Refusals::Fault(advice) => Err(fault!("{refusal}; {advice}")),
             Refusals::BadRow(advice) => Ok(format!("{refusal}; {advice}")),
@@ -244,10 +247,15 @@ impl<M: Mapping> Writer<M> {
         let (mut pipeline, mut key) = (Pipeline::default(), Vec::new());
         for (span, reply) in written.spans.iter().zip(replies.iter()) {
             let (row, mapping) = written.row(span.start);
-            if expiring(mapping) && !mapping.removes(row) && !matches!(reply, Reply::Error(_)) {
+            if !expiring(mapping) || mapping.removes(row) || matches!(reply, Reply::Error(_)) {
+                continue;
+            }
+            // Of the rows that share a command, the last with an expiry has its way.
+            let mut expiries = span.clone().rev().map(|nth| mapping.expiry(written.row(nth).0));
+            if let Some(expiry) = expiries.find(|&expiry| expiry != Expiry::Never) {
                 key.clear();
                 mapping.write_key(row, &mut key);
-                mapping.settings().expiry.add_command(&key, &mut pipeline);
+                expiry.add_command(&key, &mut pipeline);
                 load.spans.push(span.clone());
             }
         }

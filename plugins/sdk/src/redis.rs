@@ -160,11 +160,69 @@ impl Replies {
     }
 }
 
+impl Reply<'_> {
+    /// Whether the command itself is unknown or forbidden, as opposed to its key.
+    pub fn is_denial(self) -> bool {
+        let Self::Error(error) = self else { return false };
+        error.starts_with(b"ERR unknown ")
+            || error.starts_with(b"ERR Unknown ")
+            || error.starts_with(b"NOPERM") && error.windows(6).any(|words| words == b"to run")
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct ReplyIter<'a> {
     kinds: std::slice::Iter<'a, u8>,
     sizes: std::slice::Iter<'a, u32>,
     data: &'a [u8],
+}
+
+impl<'a> ReplyIter<'a> {
+    /// The next reply together with its elements, however deeply they are nested.
+    pub fn next_tree(&mut self) -> Option<Tree<'a>> {
+        Some(match self.next()? {
+            Reply::Array(count) => {
+                Tree::Array((0..count).map_while(|_| self.next_tree()).collect())
+            }
+            scalar => Tree::Scalar(scalar),
+        })
+    }
+}
+
+/// A whole reply. It costs an allocation for each array.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Tree<'a> {
+    Scalar(Reply<'a>),
+    Array(Vec<Tree<'a>>),
+}
+
+impl<'a> Tree<'a> {
+    pub fn bytes(&self) -> Option<&'a [u8]> {
+        if let Self::Scalar(Reply::String(bytes)) = self { Some(bytes) } else { None }
+    }
+
+    pub fn integer(&self) -> Option<i64> {
+        if let Self::Scalar(Reply::Integer(number)) = self { Some(*number) } else { None }
+    }
+
+    /// None but an array's.
+    pub fn items(&self) -> &[Self] {
+        if let Self::Array(items) = self { items } else { &[] }
+    }
+
+    /// In an array of names and values, such as XINFO gives, the value of that name.
+    pub fn member(&self, name: &str) -> Option<&Self> {
+        let mut pairs = self.items().as_chunks().0.iter();
+        pairs.find(|[found, _]| found.bytes() == Some(name.as_bytes())).map(|[_, value]| value)
+    }
+
+    /// The size of the largest string in it that was left out.
+    pub fn omitted(&self) -> Option<usize> {
+        match self {
+            Self::Scalar(Reply::Omitted(size)) => Some(*size),
+            _ => self.items().iter().filter_map(Self::omitted).max(),
+        }
+    }
 }
 
 impl<'a> Iterator for ReplyIter<'a> {
@@ -195,6 +253,12 @@ pub struct Facts {
     /// The keys of one command must share a slot.
     pub cluster: bool,
     pub max_value_bytes: usize,
+}
+
+impl std::fmt::Display for Facts {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Redis at {}, database {}", self.address, self.database)
+    }
 }
 
 pub struct Connection {
@@ -242,8 +306,19 @@ impl Connection {
         key_type: Option<&str>,
         count: Option<u32>,
     ) -> Result<Listing> {
-        let search = wit::KeySearch { pattern: pattern.into(), key_type: key_type.map(Into::into) };
+        let search = wit::KeySearch {
+            pattern: pattern.into(),
+            key_type: key_type.map(Into::into),
+            enough: None,
+        };
         self.scan(&wit::Subject::Keys(search), count)
+    }
+
+    /// Lists keys that match a glob until there are `enough`, or a few more.
+    pub fn sample_keys(&self, pattern: &[u8], enough: u32) -> Result<Listing> {
+        let search =
+            wit::KeySearch { pattern: pattern.into(), key_type: None, enough: Some(enough) };
+        self.scan(&wit::Subject::Keys(search), None)
     }
 
     /// Lists the members of a set.
@@ -271,6 +346,16 @@ impl Connection {
     /// the same commits into the same commands in the same order.
     pub fn apply_once(&self, pipeline: &Pipeline) -> Result<()> {
         self.handle.apply_once(&pipeline.0).map_err(types::Fault::into_fault)
+    }
+
+    /// A name in the key's slot under which a sink can build it up, to RENAME it at the end.
+    pub fn temporary(&self, key: &[u8]) -> Vec<u8> {
+        self.handle.temporary(key)
+    }
+
+    /// Whether the server of that key would RESTORE a DUMP of this format version.
+    pub fn can_restore(&self, key: &[u8], version: u16) -> Result<bool> {
+        self.handle.can_restore(key, version).map_err(types::Fault::into_fault)
     }
 
     /// Starts taking messages from what the block's `consume` names.

@@ -39,6 +39,16 @@ pub fn filtered(table: usize, rows: usize) {
     count(table, "filtered", rows);
 }
 
+/// Adds to all that a source has to read for a table, in keys, bytes or any other unit.
+/// With [`work_done`], it gives the user the time left.
+pub fn work(table: usize, amount: u64) {
+    host::count(table as u32, "work", amount);
+}
+
+pub fn work_done(table: usize, amount: u64) {
+    host::count(table as u32, "work done", amount);
+}
+
 /// Adds to a figure in the job's summary, such as `keys scanned`. `table` is a position among the
 /// inputs, or for a source among its outputs.
 pub fn count(table: usize, counter: &str, amount: usize) {

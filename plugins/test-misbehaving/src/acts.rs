@@ -136,7 +136,7 @@ fn pipelines(name: &str, commands: &str, count: usize, wait: bool) -> Result<Str
 
 fn list_keys(pattern: &str) -> Result<String> {
     let connection = redis::Connection::open("").map_err(passed_on)?;
-    let search = redis::KeySearch { pattern: pattern.into(), key_type: None };
+    let search = redis::KeySearch { pattern: pattern.into(), key_type: None, enough: None };
     let listing = connection.scan(&redis::Subject::Keys(search), None).map_err(passed_on)?;
     while listing.poll().map_err(passed_on)?.is_none() {}
     Ok(String::from_utf8(listing.read(0, 100).map_err(passed_on)?.items.data)?)

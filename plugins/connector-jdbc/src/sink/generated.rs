@@ -14,19 +14,26 @@ use crate::catalog::{TableName, find_name};
 /// number is an error, by which the statement refuses to overwrite a row that has another key.
 pub const OVERFLOW: &str = "18446744073709551615";
 
-pub fn route(connection: &Connection, destination: &Destination, recovery: bool) -> Result<Route> {
+/// With `is_imagined`, a dry run has only shown the statement that makes the table.
+pub fn route(
+    connection: &Connection,
+    destination: &Destination,
+    recovery: bool,
+    is_imagined: bool,
+) -> Result<Route> {
     let (dialect, fields) = (connection.facts().dialect, &destination.input.fields);
     let table = destination.table(connection)?;
     let name = table.quoted();
-    let existing =
-        describe(connection, "*", &name).map_err(|fault| fault.at("table"))?.unwrap_or_default();
+    let describe =
+        |columns: &str| if is_imagined { Ok(None) } else { describe(connection, columns, &name) };
+    let existing = describe("*").map_err(|fault| fault.at("table"))?.unwrap_or_default();
     let spelt = |name: &String| {
         let found = find_name(existing.iter().map(|column| &column.name), name);
         found.map_or(name, |position| &existing[position].name).clone()
     };
     let names: Vec<String> = fields.iter().map(|field| spelt(&field.name)).collect();
     let columns: Vec<String> = names.iter().map(|name| quote_name(dialect, name)).collect();
-    let described = describe(connection, &columns.join(", "), &name).map_err(|fault| {
+    let described = describe(&columns.join(", ")).map_err(|fault| {
         fault.context(format_args!("{name} must have every column of the input")).at("table")
     })?;
     let slot = |position: usize| {
@@ -45,7 +52,7 @@ pub fn route(connection: &Connection, destination: &Destination, recovery: bool)
         separator: Some(", "),
         ..Statement::default()
     };
-    let has_transactions = has_transactions(connection, &name)?;
+    let has_transactions = is_imagined || has_transactions(connection, &name)?;
     let mut route =
         Route { insert: insert.clone().into(), keyed: None, is_written: false, has_transactions };
     let keys = &destination.keys;
@@ -53,8 +60,10 @@ pub fn route(connection: &Connection, destination: &Destination, recovery: bool)
         return Ok(route);
     }
     let key_names: Vec<&String> = keys.iter().map(|&key| &names[key]).collect();
-    let (has_index, has_others) =
-        check_indexes(connection, destination, &table, &key_names, recovery)?;
+    let (has_index, has_others) = match is_imagined {
+        true => (true, false),
+        false => check_indexes(connection, destination, &table, &key_names, recovery)?,
+    };
     let upsert = Rc::new(Statement {
         tail: on_conflict(dialect, &columns, keys, has_index && has_others),
         distinct: if dialect == Dialect::MySql { Vec::new() } else { keys.clone() },

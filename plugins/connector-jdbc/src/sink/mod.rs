@@ -26,7 +26,7 @@ mod written;
 use destination::Destination;
 use options::Options;
 use rtunnel_sdk::{
-    Batch, Capability, Context, Plan, Plugin, PluginSpec, Prepared, Result, Sink, fault,
+    Batch, Capability, Context, JobInfo, Plan, Plugin, PluginSpec, Prepared, Result, Sink, fault,
 };
 use rtunnel_sql_input::{Parameters, Session};
 use writer::{Settings, Writer};
@@ -36,7 +36,7 @@ pub struct JdbcSink {
     destinations: Vec<Destination>,
     session: Session,
     is_parallel: bool,
-    recovery: bool,
+    job: JobInfo,
     writer: Option<Writer>,
 }
 
@@ -65,7 +65,7 @@ impl Plugin for JdbcSink {
                 .collect::<Result<_>>()?,
             session: Session::new(Parameters::read(&options.properties)?),
             is_parallel: context.parallelism > 1,
-            recovery: context.job.recovery,
+            job: context.job.clone(),
             writer: None,
             options,
         })
@@ -95,7 +95,7 @@ impl Sink for JdbcSink {
         if resumed || self.options.query.is_some() {
             return Ok(());
         }
-        save_mode::apply(&self.session.open()?, &self.destinations, self.recovery)
+        save_mode::apply(&self.session.open()?, &self.destinations, self.job.recovery)
     }
 
     fn open(&mut self, _states: Vec<Vec<u8>>) -> Result<()> {
@@ -105,7 +105,8 @@ impl Sink for JdbcSink {
                 .unwrap_or(usize::MAX),
             max_retries: self.options.max_retries,
             commits_batches: self.options.auto_commit || self.is_parallel,
-            recovery: self.recovery,
+            recovery: self.job.recovery,
+            dry_run: self.job.dry_run,
         };
         self.writer = Some(Writer::open(self.session.clone(), settings, &self.destinations)?);
         Ok(())

@@ -18,7 +18,7 @@ pub fn apply(connection: &Connection, destinations: &[Destination], recovery: bo
             && exists(connection, &table.quoted())?
         {
             // A table that cannot take the new rows keeps its old ones.
-            generated::route(connection, destination, recovery)?;
+            generated::route(connection, destination, recovery, false)?;
         }
         if !tables.contains(&table) {
             statements.extend(prepare(connection, destination, &table)?);
@@ -37,6 +37,15 @@ pub fn apply(connection: &Connection, destinations: &[Destination], recovery: bo
         execute(connection, sql).map_err(|fault| fault.at("custom_sql"))?;
     }
     Ok(())
+}
+
+/// Whether [`apply`] makes the table.
+pub fn creates(connection: &Connection, destination: &Destination) -> Result<bool> {
+    Ok(match destination.options.schema_save_mode {
+        SchemaSaveMode::RecreateSchema => true,
+        SchemaSaveMode::Ignore => false,
+        _ => !exists(connection, &destination.table(connection)?.quoted())?,
+    })
 }
 
 /// The statements that bring a table to where the save modes want it.

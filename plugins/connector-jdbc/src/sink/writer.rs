@@ -25,6 +25,7 @@ pub struct Settings {
     /// Otherwise rows are committed at barriers.
     pub commits_batches: bool,
     pub recovery: bool,
+    pub dry_run: bool,
 }
 
 pub struct Writer {
@@ -45,7 +46,11 @@ impl Writer {
         let route = |destination: &Destination| match &destination.options.query {
             Some(query) => written::route(&link.connection, query, &destination.input)
                 .map_err(|fault| fault.at("query")),
-            None => generated::route(&link.connection, destination, settings.recovery),
+            None => {
+                let is_imagined =
+                    settings.dry_run && super::save_mode::creates(&link.connection, destination)?;
+                generated::route(&link.connection, destination, settings.recovery, is_imagined)
+            }
         };
         let routes: Vec<Route> = destinations.iter().map(route).collect::<Result<_>>()?;
         let can_undo = routes.iter().all(|route| route.has_transactions);

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use rtunnel_redis_output::{Arguments, Mapping, Settings};
+use rtunnel_redis_output::{Arguments, Expiry, Mapping, Settings};
 use rtunnel_sdk::formats::json::{self, RowWriter};
 use rtunnel_sdk::formats::text;
 use rtunnel_sdk::report::{self, Tally};
-use rtunnel_sdk::{DataType, Field, Result, Row, Table, Value, fault};
+use rtunnel_sdk::{Column, DataType, Field, Result, Row, Table, Value, fault};
 
 use super::options::{Options, Target};
-use super::score::ScoreColumn;
+use super::side_column::SideColumn;
 use super::template::Template;
 use crate::Format;
 
@@ -26,7 +26,11 @@ pub struct Layout {
     /// For a hash with one field for each row. Without it, each column is a field.
     hash_field: Option<Template>,
     payload: Payload,
-    score: Option<ScoreColumn>,
+    /// The positions of the columns that make a row's value.
+    values: Vec<usize>,
+    score: Option<SideColumn>,
+    ttl: Option<SideColumn>,
+    id: Option<SideColumn>,
     settings: Settings,
 }
 
@@ -40,13 +44,16 @@ impl Layout {
                 .filter(|name| !name.is_empty())
                 .map(|name| Template::column_or_literal(name, fields))
         };
+        let is_value =
+            |&position: &usize| options.side_columns().all(|name| name != fields[position].name);
+        let values: Vec<usize> = (0..fields.len()).filter(is_value).collect();
         let payload = match (
             named(if is_hash { &options.hash_value_field } else { &options.value_field }),
             crate::delimiter(Some(options.format), options.field_delimiter.as_deref())?,
         ) {
             (Some(template), _) => Payload::Single(template),
             (None, Some(delimiter)) => Payload::Text { delimiter },
-            (None, None) => Payload::Json(RowWriter::new(fields)),
+            (None, None) => Payload::Json(RowWriter::of_columns(fields, values.iter().copied())),
         };
         let make_key = if options.support_custom_key {
             Template::with_placeholders
@@ -58,7 +65,10 @@ impl Layout {
             key: make_key(&options.key, fields),
             hash_field: named(&options.hash_key_field).filter(|_| is_hash),
             payload,
-            score: options.score_field.as_deref().map(|name| ScoreColumn::new(name, fields)),
+            values,
+            score: SideColumn::of("score_field", options.score_field.as_deref(), fields),
+            ttl: SideColumn::of("ttl_field", options.ttl_field.as_deref(), fields),
+            id: SideColumn::of("id_field", options.id_field.as_deref(), fields),
             settings,
             options,
         })
@@ -76,8 +86,15 @@ impl Layout {
 
     /// For a table whose columns are known at planning.
     pub fn check_columns(&self, table: &Table) -> Result<()> {
-        if let Some(score) = &self.score {
-            score.check_type(table).map_err(|fault| fault.at("score_field"))?;
+        [&self.score, &self.ttl, &self.id]
+            .into_iter()
+            .flatten()
+            .try_for_each(|column| column.check_type(table))?;
+        let is_stream = self.options.data_type == Target::Stream;
+        if is_stream && (self.options.value_field.is_some() || self.options.format == Format::Text)
+        {
+            let option = if self.options.value_field.is_some() { "value_field" } else { "format" };
+            return Err(fault!("`{option}` does not apply to data_type = stream, where each column is a field; choose the columns with a Filter transform").at(option));
         }
         self.warn_of_mistakes(table)
     }
@@ -133,7 +150,50 @@ impl Layout {
         match &self.payload {
             Payload::Single(template) => template.write(row, out),
             Payload::Json(writer) => writer.write(row, out),
-            Payload::Text { delimiter } => text::write_row(row, delimiter, out)?,
+            Payload::Text { delimiter } => {
+                for (nth, (_, column)) in self.value_columns(row).enumerate() {
+                    out.extend_from_slice(if nth > 0 { delimiter } else { &[] });
+                    text::write_cell(column, row.index(), out)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn value_columns<'a>(&'a self, row: Row<'a>) -> impl Iterator<Item = (&'a Field, &'a Column)> {
+        self.values
+            .iter()
+            .map(move |&position| (&self.fields[position], &row.batch().columns()[position]))
+    }
+
+    fn check_entry(&self, row: Row) -> Result<()> {
+        match (&self.id, self.removes(row)) {
+            (None, true) => Err(fault!(
+                "a row of the kind {} needs `id_field`, to say which entry goes",
+                row.kind().name()
+            )),
+            (_, false)
+                if self.value_columns(row).all(|(_, column)| column.is_null(row.index())) =>
+            {
+                Err(fault!("every column is null, and a stream's entry needs a field"))
+            }
+            (id, _) => id.iter().try_for_each(|id| id.entry_id(row).map(drop)),
+        }
+    }
+
+    /// A null makes no field, and so reads back as null.
+    fn write_entry(&self, row: Row, arguments: &mut Arguments) -> Result<()> {
+        arguments.push(
+            self.id
+                .as_ref()
+                .map_or(Ok("*".into()), |id| id.entry_id(row).map(|id| id.to_string()))?,
+        );
+        let is_written =
+            |(_, column): &(_, &Column)| !self.removes(row) && !column.is_null(row.index());
+        for (field, column) in self.value_columns(row).filter(is_written) {
+            arguments.push(&field.name);
+            arguments.push_with(|out| json::write_bare_cell(column, row.index(), out));
         }
         Ok(())
     }
@@ -164,12 +224,12 @@ impl Layout {
         if self.options.data_type == Target::Hash && self.hash_field.is_none() {
             return;
         }
-        for (field, column) in self.fields.iter().zip(columns).filter(|(field, _)| {
+        for (field, column) in self.value_columns(row).filter(|(field, _)| {
             matches!(field.data_type, DataType::String | DataType::Time | DataType::Timestamp)
         }) {
             let loss = match column.get(row.index()) {
                 Value::String(cell)
-                    if columns.len() > 1
+                    if self.values.len() > 1
                         && text::split(cell.as_bytes(), delimiter).nth(1).is_some() =>
                 {
                     "holds the delimiter, which the text format cannot escape"
@@ -195,12 +255,16 @@ impl Mapping for Layout {
 
     #[inline]
     fn check(&self, row: Row) -> Result<()> {
+        if let Some(ttl) = self.ttl.as_ref().filter(|_| !self.removes(row)) {
+            ttl.expiry(row, self.options.ttl_unit.unwrap_or_default())?;
+        }
         match (self.options.data_type, &self.score) {
+            (Target::Stream, _) => self.check_entry(row),
             (Target::Channel, _) if self.removes(row) => Err(fault!(
                 "a row of the kind {} would be published like an insert; drop such rows with FilterRowKind, or move the kind to a column with RowKindExtractor",
                 row.kind().name()
             )),
-            (_, Some(score)) if !self.removes(row) => score.read(row).map(drop),
+            (_, Some(score)) if !self.removes(row) => score.score(row).map(drop),
             _ => Ok(()),
         }
     }
@@ -208,6 +272,14 @@ impl Mapping for Layout {
     #[inline]
     fn removes(&self, row: Row) -> bool {
         row.kind().is_removal()
+    }
+
+    #[inline]
+    fn expiry(&self, row: Row) -> Expiry {
+        let unit = self.options.ttl_unit.unwrap_or_default();
+        self.ttl
+            .as_ref()
+            .map_or(self.settings.expiry, |ttl| ttl.expiry(row, unit).unwrap_or(Expiry::Never))
     }
 
     #[inline]
@@ -220,8 +292,9 @@ impl Mapping for Layout {
         let removes = self.removes(row);
         match (self.options.data_type, removes, &self.hash_field) {
             (Target::String, true, _) => return Ok(()),
+            (Target::Stream, ..) => return self.write_entry(row, arguments),
             (Target::Zset, false, _) => match &self.score {
-                Some(score) => arguments.push_score(score.read(row)?),
+                Some(score) => arguments.push_score(score.score(row)?),
                 None => arguments.push("1"),
             },
             (Target::Hash, _, Some(field)) => {
@@ -231,7 +304,7 @@ impl Mapping for Layout {
                 }
             }
             (Target::Hash, _, None) => {
-                for (field, column) in self.fields.iter().zip(row.batch().columns()) {
+                for (field, column) in self.value_columns(row) {
                     arguments.push(&field.name);
                     if !removes {
                         arguments.push_with(|out| json::write_bare_cell(column, row.index(), out));

@@ -1,6 +1,6 @@
 mod layout;
 mod options;
-mod score;
+mod side_column;
 mod template;
 
 use std::rc::Rc;
@@ -33,8 +33,7 @@ enum Output {
 
 impl Plugin for RedisSink {
     fn describe() -> PluginSpec {
-        let help =
-            "Writes rows as strings, hashes or members of lists and sets, or publishes them.";
+        let help = "Writes rows as strings, hashes, members of lists and sets or entries of streams, or publishes them.";
         PluginSpec::new("Redis", help).uses(Capability::Redis).options(Options::specs())
     }
 
@@ -158,6 +157,10 @@ mod tests {
             ("list", r#""score_field": "n""#, "score_field", "only to data_type = zset"),
             ("zset", r#""score_field": "m""#, "score_field", "`m`"),
             ("zset", r#""score_field": "day""#, "score_field", "of type date"),
+            ("list", r#""id_field": "n""#, "id_field", "only to data_type = stream"),
+            ("list", r#""ttl_field": "day""#, "ttl_field", "of type date"),
+            ("list", r#""ttl_field": "n", "expire": 5"#, "ttl_field", "excludes"),
+            ("list", r#""ttl_unit": "seconds""#, "ttl_unit", "needs `ttl_field`"),
             ("channel", r#""expire": 5"#, "expire", "stores nothing"),
             ("channel", r#""expire_at": 5"#, "expire_at", "stores nothing"),
             ("channel", r#""replace_keys": true"#, "replace_keys", "stores nothing"),

@@ -4,7 +4,7 @@ use rtunnel_redis_output::{Action, End, Expiry, Settings};
 use rtunnel_sdk::{OptionSpec, Result, fault};
 use serde::Deserialize;
 
-use crate::Format;
+use crate::{Format, TtlUnit};
 
 /// The Unix time of the year 5138. In milliseconds, it was passed in 1973.
 const LIKELY_MILLISECONDS: u64 = 100_000_000_000;
@@ -18,6 +18,7 @@ pub enum Target {
     List,
     Set,
     Zset,
+    Stream,
     Channel,
 }
 
@@ -43,7 +44,10 @@ pub struct Options {
     replace_keys: bool,
     push_side: Option<Side>,
     pub score_field: Option<String>,
+    pub id_field: Option<String>,
     expire_at: Option<u64>,
+    pub ttl_field: Option<String>,
+    pub ttl_unit: Option<TtlUnit>,
     pub is_exactly_once: bool,
 }
 
@@ -57,7 +61,7 @@ impl Options {
             .required(),
             OptionSpec::choice(
                 "data_type",
-                &["key", "string", "hash", "list", "set", "zset", "channel"],
+                &["key", "string", "hash", "list", "set", "zset", "stream", "channel"],
                 "The Redis type; `key` is the same as `string`, and `channel` publishes each row.",
             )
             .required(),
@@ -84,6 +88,10 @@ impl Options {
                 "score_field",
                 "The column that is a sorted set's score. Unset, every score is 1.",
             ),
+            OptionSpec::string(
+                "id_field",
+                "The column that is a stream entry's ID. Unset, the server makes one.",
+            ),
             OptionSpec::choice("format", &["json", "text"], "How a whole row is written.")
                 .default("json"),
             OptionSpec::string(
@@ -101,6 +109,11 @@ impl Options {
                 1..=Expiry::MAX_SECONDS as i64,
                 "The Unix time, in seconds, at which every written key expires.",
             ),
+            OptionSpec::string(
+                "ttl_field",
+                "The column that is the key's time to live; null or -1 for none.",
+            ),
+            TtlUnit::option(),
             OptionSpec::boolean(
                 "is_exactly_once",
                 "Apply each row once, even if the job is killed. Needs a state folder and scripts.",
@@ -134,6 +147,7 @@ impl Options {
             Target::List => Action::Push(End::Left),
             Target::Set => Action::Add,
             Target::Zset => Action::AddScored,
+            Target::Stream => Action::AddEntry,
             Target::Channel => Action::Publish,
         };
         Ok(Settings {
@@ -144,10 +158,19 @@ impl Options {
         })
     }
 
+    /// The columns that say something about a row, and so are no part of its value.
+    pub fn side_columns(&self) -> impl Iterator<Item = &str> {
+        [&self.score_field, &self.ttl_field, &self.id_field]
+            .into_iter()
+            .flatten()
+            .map(String::as_str)
+    }
+
     fn refuse_inapplicable(&self) -> Result<()> {
         for (option, is_set, needed, name) in [
             ("push_side", self.push_side.is_some(), Target::List, "list"),
             ("score_field", self.score_field.is_some(), Target::Zset, "zset"),
+            ("id_field", self.id_field.is_some(), Target::Stream, "stream"),
         ] {
             if is_set && self.data_type != needed {
                 return Err(fault!("`{option}` applies only to data_type = {name}").at(option));
@@ -156,6 +179,7 @@ impl Options {
         for (option, is_set) in [
             ("expire", self.expire > 0),
             ("expire_at", self.expire_at.is_some()),
+            ("ttl_field", self.ttl_field.is_some()),
             ("replace_keys", self.replace_keys),
         ] {
             if is_set && self.data_type == Target::Channel {
@@ -169,7 +193,13 @@ impl Options {
     }
 
     fn expiry(&self) -> Result<Expiry> {
+        TtlUnit::check(self.ttl_unit, self.ttl_field.as_deref())?;
         match (u64::try_from(self.expire).unwrap_or(0), self.expire_at) {
+            (0, None) if self.ttl_field.is_some() => Ok(Expiry::ByRow),
+            _ if self.ttl_field.is_some() => {
+                Err(fault!("`ttl_field` excludes `expire` and `expire_at`; write only one")
+                    .at("ttl_field"))
+            }
             (0, None) => Ok(Expiry::Never),
             (0, Some(moment @ LIKELY_MILLISECONDS..)) => Err(fault!(
                 "`expire_at` is in seconds since 1970, and {moment} looks like milliseconds"

@@ -6,11 +6,11 @@ use rtunnel_sdk::formats::quote;
 use rtunnel_sdk::redis::{Connection, Listing, Pipeline, Replies, Reply, Strings};
 use rtunnel_sdk::{Assignment, Enumerator, Result, fault, report};
 
-use super::listed::{Cursor, Listed};
 use super::options::TableReading;
-use super::split::MAX_SPLIT_KEYS;
 use super::{KEYS_SCANNED, KEYS_SKIPPED};
 use crate::KeyType;
+use rtunnel_redis_listing::listed::{Cursor, Listed};
+use rtunnel_redis_listing::split::MAX_SPLIT_KEYS;
 
 pub struct KeyEnumerator {
     connection: Connection,
@@ -83,6 +83,7 @@ impl KeyEnumerator {
                     ));
                     report::count(table, KEYS_SCANNED, keys as usize);
                     report::count(table, KEYS_SKIPPED, 0);
+                    report::work(table, keys);
                     if keys == 0 && reading.key_type != KeyType::String {
                         return self.list(table, true);
                     }
@@ -124,11 +125,8 @@ impl KeyEnumerator {
                 [] => "check `keys` and `db_num`, and any `sandbox.keys`".into(),
                 _ => format!("it matches {}, so check `data_type`", others.join(" and ")),
             };
-            let (pattern, key_type, server) = (
-                quote(&reading.pattern),
-                reading.key_type.name(),
-                rtunnel_redis_output::server(self.connection.facts()),
-            );
+            let (pattern, key_type, server) =
+                (quote(&reading.pattern), reading.key_type.name(), self.connection.facts());
             report::warn(
                 fault!(
                     "the pattern {pattern} matches no key of type {key_type} in {server}; {advice}"
@@ -166,7 +164,7 @@ impl KeyEnumerator {
         let loss = fault!(
             "none of the {} keys that the job listed before it stopped is in {} any more, so those that it had not read are lost to it; restore the data and run the job again, or start afresh with an empty state folder",
             self.listed.keys(),
-            rtunnel_redis_output::server(self.connection.facts())
+            self.connection.facts()
         );
         // With all keys handed out, they may well have been read, and the job should be able to end.
         if self.listed.has_splits_left()? { Err(loss) } else { report::warn(loss).map(|()| None) }

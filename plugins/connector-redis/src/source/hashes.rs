@@ -1,11 +1,13 @@
 //! Hashes as rows. A hash's items are its fields, each followed by its value.
 
+use rtunnel_redis_listing::entry_id::EntryId;
 use rtunnel_sdk::formats::{json, quote};
 use rtunnel_sdk::redis::Strings;
 use rtunnel_sdk::{Result, fault, short};
 
 use super::options::HashLayout;
 use super::rows::Rows;
+use super::side_columns::Side;
 
 fn pairs<'a>(items: &'a [&'a [u8]]) -> &'a [[&'a [u8]; 2]] {
     items.as_chunks().0
@@ -18,6 +20,18 @@ impl Rows {
         } else {
             self.whole_row(key, items)
         }
+    }
+
+    /// A stream's entry is read like a hash, but it may name a field twice.
+    pub(super) fn entry(&mut self, key: &[u8], id: EntryId, items: &[&[u8]]) -> Result<()> {
+        let mut names: Vec<&[u8]> = pairs(items).iter().map(|[field, _]| *field).collect();
+        names.sort_unstable();
+        if let Some(twice) = names.windows(2).find(|pair| pair[0] == pair[1]) {
+            let reason = format!("the entry {id} has the field {} more than once", quote(twice[0]));
+            return self.reject(key, &items.join(&b'\n'), &reason);
+        }
+        self.reading.side_columns.set(Side::Id, id.to_string().as_bytes());
+        self.whole_row(key, items)
     }
 
     /// The column of that name, which is most likely `expected`.
@@ -97,6 +111,9 @@ impl Rows {
             let message = match self.reading.hash_layout {
                 HashLayout::ColumnsOrRows => {
                     "a hash of mixed shape gave a row of nulls: no field is named like a column, and not every value is a JSON object"
+                }
+                _ if self.reading.key_type == crate::KeyType::Stream => {
+                    "an entry gave a row of nulls, since no field is named like a column"
                 }
                 _ => "a hash gave a row of nulls, since no field is named like a column",
             };

@@ -3,13 +3,13 @@
 use rtunnel_sdk::Result;
 use rtunnel_sdk::redis::{Connection, Listing, Pipeline, Reply};
 
-use super::encoding::damaged;
 use super::hashes::HashSurvey;
-use super::pace::Pace;
-use super::request::{collect_strings, range_command, size_command};
+use super::request::{add_range, collect_strings, size_command};
 use super::rows::Rows;
-use super::split::{Bookmark, Rank};
 use crate::KeyType;
+use rtunnel_redis_listing::encoding::damaged;
+use rtunnel_redis_listing::pace::Pace;
+use rtunnel_redis_listing::split::{Bookmark, Rank};
 
 const MAX_PAGE_ELEMENTS: usize = 5000;
 const LISTING_PAGE: u32 = 1000;
@@ -86,6 +86,13 @@ impl LargeKey {
         rows: &mut Rows,
         pace: &mut Pace,
     ) -> Result<bool> {
+        if rows.reading().reads_ttl() {
+            let replies = connection.run(Pipeline::default().command("PTTL").arg(&self.key))?;
+            if !rows.begin_key(&self.key, replies.iter().next())? {
+                rows.skip_key();
+                return Ok(false);
+            }
+        }
         let (listing, position) = match &mut self.progress {
             Progress::Ranges(ranges) => return ranges.step(&self.key, connection, rows, pace),
             Progress::Members { listing, position }
@@ -131,15 +138,17 @@ impl Ranges {
         let Rank { next, size, last } = self.rank;
         let left = size.map_or(u64::MAX, |size| size.saturating_sub(next).max(1));
         let wanted = left.min(pace.items().min(MAX_PAGE_ELEMENTS) as u64);
-        pipeline
-            .command(range_command(key_type))
-            .arg(key)
-            .arg(next.to_string())
-            .arg((next + wanted - 1).to_string());
+        add_range(
+            &mut pipeline,
+            rows.reading(),
+            key,
+            &next.to_string(),
+            &(next + wanted - 1).to_string(),
+        );
         pipeline.command(size_command(key_type)).arg(key);
         if last.is_some() {
             let position = (next - 1).to_string();
-            pipeline.command(range_command(key_type)).arg(key).arg(&position).arg(&position);
+            add_range(&mut pipeline, rows.reading(), key, &position, &position);
         }
         let replies = connection.run(&pipeline)?;
         let (mut iter, mut elements) = (replies.iter(), Vec::new());
@@ -151,6 +160,8 @@ impl Ranges {
             }
         };
         let collected = collect_strings(&mut iter, count, &mut elements);
+        let stride = 1 + usize::from(rows.reading().reads_scores());
+        let count = count / stride;
         if let Some(Reply::Integer(size)) = iter.next()
             && *self.rank.size.get_or_insert(size as u64) != size as u64
         {
@@ -163,7 +174,7 @@ impl Ranges {
             Ok(()) if count == 0 && next == 0 => rows.skip_key(),
             Ok(()) => {
                 pace.observe(count, replies.byte_size());
-                self.rank.last = elements.last().map(|last| fingerprint(last));
+                self.rank.last = elements.chunks(stride).last().map(|last| fingerprint(last[0]));
                 rows.collection(key, &elements)?;
             }
             Err(size) if wanted == 1 => {

@@ -1,19 +1,20 @@
-mod encoding;
 mod enumerator;
 mod hashes;
 mod large;
-mod listed;
 mod options;
-mod pace;
 mod reader;
 mod request;
 mod rows;
-mod split;
+mod side_columns;
+mod streams;
 
 use options::TableReading;
 use rtunnel_sdk::{
-    Capability, Context, Enumerator, Plan, Plugin, PluginSpec, Reader, Result, Source,
+    Capability, Context, Enumerator, Plan, Plugin, PluginSpec, Reader, Result, Source, SplitList,
 };
+use streams::{Group, StreamReader};
+
+use crate::KeyType;
 
 /// The summary's counters.
 const KEYS_SCANNED: &str = "keys scanned";
@@ -24,6 +25,7 @@ const EMPTY_VALUES: &str = "empty values skipped";
 
 pub struct RedisSource {
     tables: Vec<TableReading>,
+    group: Option<Group>,
     readers: usize,
     recovery: bool,
 }
@@ -36,8 +38,10 @@ impl Plugin for RedisSource {
     }
 
     fn new(context: &Context) -> Result<Self> {
+        let tables = options::tables(context)?;
         Ok(Self {
-            tables: options::tables(context)?,
+            group: Group::of(context, &tables)?,
+            tables,
             readers: context.parallelism,
             recovery: context.job.recovery,
         })
@@ -46,16 +50,23 @@ impl Plugin for RedisSource {
 
 impl Source for RedisSource {
     fn plan(&self) -> Result<Plan> {
-        let mut plan = Plan::new(self.tables.iter().map(|reading| reading.table.clone()).collect());
+        let mut plan = Plan::new(self.tables.iter().map(TableReading::output).collect());
+        plan.unbounded = self.group.is_some();
         plan.resumable = true;
         Ok(plan)
     }
 
     fn into_enumerator(self, state: Option<Vec<u8>>) -> Result<Box<dyn Enumerator>> {
+        if let Some(named) = streams::named_streams(&self.tables).filter(|_| self.group.is_some()) {
+            return Ok(Box::new(state.map_or(Ok(named), |state| SplitList::restore(&state))?));
+        }
         Ok(Box::new(enumerator::KeyEnumerator::open(self.tables, self.readers, state.as_deref())?))
     }
 
     fn into_reader(self) -> Result<Box<dyn Reader>> {
+        if self.tables[0].key_type == KeyType::Stream {
+            return Ok(Box::new(StreamReader::open(&self.tables, self.group)?));
+        }
         Ok(Box::new(reader::ValueReader::open(self.tables, self.recovery)?))
     }
 }

@@ -6,12 +6,16 @@ use rtunnel_sdk::{
 };
 use serde::Deserialize;
 
-use crate::{Format, KeyType};
+use super::side_columns::{Side, SideColumns};
+use crate::{Format, KeyType, TtlUnit};
 
 /// What to read for one table, and how its values become rows.
 #[derive(Debug, Clone)]
 pub struct TableReading {
+    /// Without the side columns.
     pub table: Table,
+    pub side_columns: SideColumns,
+    pub ttl_unit: TtlUnit,
     pub pattern: String,
     pub key_type: KeyType,
     pub batch_size: Option<u32>,
@@ -24,6 +28,23 @@ pub struct TableReading {
     /// With a key column, the one that takes a value that is no JSON object.
     pub single_column: Option<usize>,
     pub hash_layout: HashLayout,
+}
+
+impl TableReading {
+    pub fn output(&self) -> Table {
+        let mut table = self.table.clone();
+        table.fields = self.side_columns.fields().clone();
+        table
+    }
+
+    /// Whether each member of a sorted set is followed by its score.
+    pub fn reads_scores(&self) -> bool {
+        self.side_columns.has(Side::Score)
+    }
+
+    pub fn reads_ttl(&self) -> bool {
+        self.side_columns.has(Side::Ttl)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -49,6 +70,10 @@ struct Written {
     read_key_enabled: Option<bool>,
     key_field_name: Option<String>,
     single_field_name: Option<String>,
+    ttl_field: Option<String>,
+    ttl_unit: Option<TtlUnit>,
+    score_field: Option<String>,
+    id_field: Option<String>,
     tables_configs: Option<Vec<Written>>,
 }
 
@@ -60,7 +85,7 @@ pub fn specs() -> Vec<OptionSpec> {
         ),
         OptionSpec::choice(
             "data_type",
-            &["key", "string", "hash", "list", "set", "zset"],
+            &["key", "string", "hash", "list", "set", "zset", "stream"],
             "The Redis type; `key` is the same as `string`.",
         ),
         OptionSpec::integer(
@@ -92,13 +117,20 @@ pub fn specs() -> Vec<OptionSpec> {
             "single_field_name",
             "With `read_key_enabled`, the column for a value that is no JSON object.",
         ),
+        OptionSpec::string(
+            "ttl_field",
+            "A column for the key's time to live, rounded up; null if it has none.",
+        ),
+        TtlUnit::option(),
+        OptionSpec::string("score_field", "A column for the score of a sorted set's member."),
+        OptionSpec::string("id_field", "A column for the ID of a stream's entry."),
     ];
     let entries = OptionSpec::objects(
         "tables_configs",
         table.clone(),
         "Several tables, in place of `keys`. An entry inherits nothing.",
     );
-    table.into_iter().chain([entries]).collect()
+    table.into_iter().chain([entries]).chain(super::streams::Group::specs()).collect()
 }
 
 pub fn tables(context: &Context) -> Result<Vec<TableReading>> {
@@ -167,6 +199,10 @@ impl Written {
             ("read_key_enabled", self.read_key_enabled.is_some()),
             ("key_field_name", self.key_field_name.is_some()),
             ("single_field_name", self.single_field_name.is_some()),
+            ("ttl_field", self.ttl_field.is_some()),
+            ("ttl_unit", self.ttl_unit.is_some()),
+            ("score_field", self.score_field.is_some()),
+            ("id_field", self.id_field.is_some()),
         ];
         options.into_iter().filter_map(|(name, written)| written.then_some(name))
     }
@@ -187,7 +223,7 @@ impl Written {
                 .at("keys")
         })?;
         let key_type = self.data_type.ok_or_else(|| {
-            fault!("`data_type` is required: one of key, string, hash, list, set, zset")
+            fault!("`data_type` is required: one of key, string, hash, list, set, zset, stream")
         })?;
         let (schema, is_hash, reads_key) = (
             self.schema.clone().unwrap_or_default(),
@@ -209,6 +245,7 @@ impl Written {
             table.fields = [Field::new("content", DataType::String)].into();
         }
         table.catalog = Some("Redis".into());
+        let side_columns = self.side_columns(key_type, &mut table)?;
 
         let key_name =
             self.key_field_name.as_deref().unwrap_or(if is_hash { "hash_key" } else { "key" });
@@ -216,12 +253,18 @@ impl Written {
         if reads_key && key_column.is_none() {
             return Err(fault!("`read_key_enabled` needs the column `{key_name}` in the `schema`; `key_field_name` chooses its name").at("key_field_name"));
         }
-        if reads_key && is_outer && !is_hash && self.single_field_name.is_none() {
+        if reads_key
+            && is_outer
+            && !is_hash
+            && key_type != KeyType::Stream
+            && self.single_field_name.is_none()
+        {
             return Err(fault!("`read_key_enabled` needs `single_field_name`, the column for a value that is no JSON object").at("read_key_enabled"));
         }
         let is_one_string =
             matches!(&table.fields[..], [only] if only.data_type == DataType::String);
         let hash_layout = match self.hash_key_parse_mode.as_deref() {
+            _ if has_schema && key_type == KeyType::Stream => HashLayout::Columns,
             Some("kv") if has_schema => HashLayout::ColumnsOrRows,
             _ if is_one_string && !reads_key => {
                 HashLayout::Json { key_member: self.key_field_name.clone() }
@@ -232,6 +275,8 @@ impl Written {
             single_column: self.single_field_name.as_deref().and_then(|name| table.position(name)),
             delimiter: crate::delimiter(self.format, self.field_delimiter.as_deref())?,
             batch_size: self.batch_size,
+            ttl_unit: self.ttl_unit.unwrap_or_default(),
+            side_columns,
             table,
             pattern,
             key_type,
@@ -239,6 +284,41 @@ impl Written {
             key_column,
             hash_layout,
         })
+    }
+
+    fn side_columns(&self, key_type: KeyType, table: &mut Table) -> Result<SideColumns> {
+        TtlUnit::check(self.ttl_unit, self.ttl_field.as_deref())?;
+        for (option, is_set, needed) in [
+            ("score_field", self.score_field.is_some(), KeyType::Zset),
+            ("id_field", self.id_field.is_some(), KeyType::Stream),
+        ] {
+            if is_set && key_type != needed {
+                return Err(
+                    fault!("`{option}` applies only to data_type = {}", needed.name()).at(option)
+                );
+            }
+        }
+        for (option, is_set) in [
+            ("format", self.format == Some(Format::Text)),
+            ("hash_key_parse_mode", self.hash_key_parse_mode.is_some()),
+            ("single_field_name", self.single_field_name.is_some()),
+        ] {
+            if is_set && key_type == KeyType::Stream {
+                return Err(fault!("`{option}` does not apply to data_type = stream, where each field fills the column of its name").at(option));
+            }
+        }
+        let named = [
+            (Side::Ttl, &self.ttl_field),
+            (Side::Score, &self.score_field),
+            (Side::Id, &self.id_field),
+        ];
+        let side_columns = SideColumns::split_off(table, named)?;
+        if table.fields.is_empty() {
+            return Err(
+                fault!("no column is left for the value; add one to the `schema`").at("schema")
+            );
+        }
+        Ok(side_columns)
     }
 
     /// Options that are allowed but have no effect, which their writer cannot have meant.

@@ -13,11 +13,11 @@ use rtunnel_sdk::{Assignment, Reader, Reading, Result, fault, report, system};
 
 use super::large::LargeKey;
 use super::options::TableReading;
-use super::pace::Pace;
-use super::request::{Ask, Request, collect_strings, is_command_denied, size_command};
+use super::request::{Ask, Request, collect_strings, size_command};
 use super::rows::Rows;
-use super::split::{Bookmark, Split};
 use crate::KeyType;
+use rtunnel_redis_listing::pace::Pace;
+use rtunnel_redis_listing::split::{Bookmark, Split};
 
 const MAX_PAGE_KEYS: usize = 1000;
 const MAX_PAGE_ELEMENTS: usize = 10_000;
@@ -101,12 +101,14 @@ impl ValueReader {
         let weight = if request.ask == Ask::Sizes { MAX_PAGE_ELEMENTS / MAX_PAGE_KEYS } else { 1 };
         (*next..end).for_each(|index| request.add(split.keys.get(index), weight));
         *next = end;
-        self.split.take_if(|(split, next)| *next == split.keys.len());
+        if let Some((split, _)) = self.split.take_if(|(split, next)| *next == split.keys.len()) {
+            report::work_done(split.table, split.keys.len() as u64);
+        }
         Some(request)
     }
 
     fn submit(&mut self, request: Request) -> Result<()> {
-        let pipeline = request.pipeline(self.rows.reading().key_type);
+        let pipeline = request.pipeline(self.rows.reading());
         self.in_flight.push_back(request);
         self.connection.submit(&pipeline)
     }
@@ -123,11 +125,18 @@ impl ValueReader {
             return self.take_sizes(&request, iter);
         }
         self.pace.observe(request.items, replies.byte_size());
-        let mut elements = Vec::new();
+        let (mut elements, reads_ttl) = (Vec::new(), self.rows.reading().reads_ttl());
+        let before_ttls = if reads_ttl { replies.iter().count() - request.keys.len() } else { 0 };
+        let mut ttls = replies.iter().skip(before_ttls);
         for key in request.keys.iter() {
             if self.rows.is_overfull() {
                 // The values are far larger than those before them. Later batches get the rest.
                 self.follow_ups.push_back(Request::of_one(request.ask, key));
+                continue;
+            }
+            if reads_ttl && !self.rows.begin_key(key, ttls.next())? {
+                iter.next_tree();
+                self.rows.skip_key();
                 continue;
             }
             match iter.next() {
@@ -157,7 +166,7 @@ impl ValueReader {
         for (key, reply) in request.keys.iter().zip(replies) {
             let size = match reply {
                 Reply::Integer(size) => size as usize,
-                Reply::Error(error) if is_command_denied(error) => {
+                denial if denial.is_denial() => {
                     let command = size_command(self.rows.reading().key_type);
                     report::warn(fault!(
                         "{command} is denied, so collections are read whole, and a large one will stall the server"

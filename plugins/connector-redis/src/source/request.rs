@@ -2,6 +2,7 @@
 
 use rtunnel_sdk::redis::{Pipeline, Reply, ReplyIter, Strings};
 
+use super::options::TableReading;
 use crate::KeyType;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -37,8 +38,9 @@ impl Request {
         request
     }
 
-    pub fn pipeline(&self, key_type: KeyType) -> Pipeline {
-        let mut pipeline = Pipeline::default();
+    /// Times to live come last, since a key may expire between the two commands.
+    pub fn pipeline(&self, reading: &TableReading) -> Pipeline {
+        let (mut pipeline, key_type) = (Pipeline::default(), reading.key_type);
         if self.ask == Ask::Strings {
             pipeline.command("MGET");
         }
@@ -49,25 +51,30 @@ impl Request {
                 (Ask::Sizes, _) => pipeline.command(size_command(key_type)).arg(key),
                 (_, KeyType::Hash) => pipeline.command("HGETALL").arg(key),
                 (_, KeyType::Set) => pipeline.command("SMEMBERS").arg(key),
-                _ => pipeline.command(range_command(key_type)).arg(key).arg("0").arg("-1"),
+                _ => add_range(&mut pipeline, reading, key, "0", "-1"),
             };
+        }
+        if self.ask != Ask::Sizes && reading.reads_ttl() {
+            self.keys.iter().for_each(|key| _ = pipeline.command("PTTL").arg(key));
         }
         pipeline
     }
 }
 
 pub fn size_command(key_type: KeyType) -> &'static str {
-    ["STRLEN", "HLEN", "LLEN", "SCARD", "ZCARD"][key_type as usize]
+    ["STRLEN", "HLEN", "LLEN", "SCARD", "ZCARD", "XLEN"][key_type as usize]
 }
 
-pub fn range_command(key_type: KeyType) -> &'static str {
-    if key_type == KeyType::Zset { "ZRANGE" } else { "LRANGE" }
-}
-
-/// As opposed to the key, which the command that reads it will report.
-pub fn is_command_denied(error: &[u8]) -> bool {
-    error.starts_with(b"ERR unknown command")
-        || error.starts_with(b"NOPERM") && memchr::memmem::find(error, b"to run").is_some()
+pub fn add_range<'a>(
+    pipeline: &'a mut Pipeline,
+    reading: &TableReading,
+    key: &[u8],
+    first: &str,
+    last: &str,
+) -> &'a mut Pipeline {
+    let command = if reading.key_type == KeyType::Zset { "ZRANGE" } else { "LRANGE" };
+    let pipeline = pipeline.command(command).arg(key).arg(first).arg(last);
+    if reading.reads_scores() { pipeline.arg("WITHSCORES") } else { pipeline }
 }
 
 /// Takes all of an array's elements. If some were left out, the error is the size of the largest.

@@ -8,6 +8,7 @@ use rtunnel_sdk::report::{self, Tally};
 use rtunnel_sdk::{Batch, DataType, Result, RowKind, fault};
 
 use super::options::TableReading;
+use super::side_columns::Side;
 use super::{EMPTY_VALUES, KEYS_SKIPPED};
 use crate::KeyType;
 
@@ -39,7 +40,7 @@ impl Rows {
     pub fn new(table: usize, reading: &TableReading, facts: &Facts, cuts_batches: bool) -> Self {
         Self {
             reading: reading.clone(),
-            server: rtunnel_redis_output::server(facts),
+            server: facts.to_string(),
             max_value_bytes: facts.max_value_bytes,
             batch: Batch::new(table, &reading.table.fields),
             batch_bytes: 0,
@@ -57,6 +58,11 @@ impl Rows {
         self.batch.table
     }
 
+    /// For messages.
+    pub fn server(&self) -> &str {
+        &self.server
+    }
+
     pub fn reading(&self) -> &TableReading {
         &self.reading
     }
@@ -67,11 +73,17 @@ impl Rows {
             report::count(self.table(), KEYS_SKIPPED, std::mem::take(&mut self.skipped_keys));
         }
         self.tally.flush()?;
-        Ok(self.full.pop_front().or_else(|| self.is_full().then(|| self.drain())))
+        match self.full.pop_front() {
+            None if self.is_full() => self.drain().map(Some),
+            full => Ok(full),
+        }
     }
 
     pub fn take_rest(&mut self) -> Result<Option<Batch>> {
-        Ok(self.take_full()?.or_else(|| (!self.batch.is_empty()).then(|| self.drain())))
+        match self.take_full()? {
+            None if !self.batch.is_empty() => self.drain().map(Some),
+            full => Ok(full),
+        }
     }
 
     #[inline]
@@ -84,9 +96,23 @@ impl Rows {
         self.batch_bytes >= UNCUT_BATCH_BYTES
     }
 
-    fn drain(&mut self) -> Batch {
+    fn drain(&mut self) -> Result<Batch> {
         self.batch_bytes = 0;
-        self.batch.drain()
+        self.reading.side_columns.join(self.batch.drain())
+    }
+
+    /// Takes the reply to a key's PTTL, for the rows that follow. False if the key is gone.
+    pub fn begin_key(&mut self, key: &[u8], ttl: Option<Reply>) -> Result<bool> {
+        let text = match ttl {
+            Some(Reply::Integer(-2)) => return Ok(false),
+            Some(Reply::Integer(-1)) => String::new(),
+            Some(Reply::Integer(left)) => {
+                (left.max(1) as u64).div_ceil(self.reading.ttl_unit.milliseconds()).to_string()
+            }
+            other => return self.refused(key, other).map(|()| false),
+        };
+        self.reading.side_columns.set(Side::Ttl, text.as_bytes());
+        Ok(true)
     }
 
     pub fn skip_key(&mut self) {
@@ -115,7 +141,7 @@ impl Rows {
         self.reject(key, &[], &format!("its {size} bytes are more than the limit of {limit}; raise `max_value_bytes` to read it"))
     }
 
-    fn reject(&self, key: &[u8], input: &[u8], reason: &str) -> Result<()> {
+    pub(super) fn reject(&self, key: &[u8], input: &[u8], reason: &str) -> Result<()> {
         report::reject_raw(self.table(), key, input, &format!("{reason} ({})", self.server))
     }
 
@@ -124,7 +150,19 @@ impl Rows {
         if self.reading.key_type == KeyType::Hash {
             return self.hash(key, elements);
         }
-        elements.iter().try_for_each(|element| self.value(key, element))
+        if !self.reading.reads_scores() {
+            return elements.iter().try_for_each(|element| self.value(key, element));
+        }
+        for &[member, score] in elements.as_chunks().0 {
+            let score: &[u8] = match score {
+                b"inf" => b"Infinity",
+                b"-inf" => b"-Infinity",
+                finite => finite,
+            };
+            self.reading.side_columns.set(Side::Score, score);
+            self.value(key, member)?;
+        }
+        Ok(())
     }
 
     pub fn value(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
@@ -213,13 +251,19 @@ impl Rows {
         filled: Result<bool>,
         input: impl FnOnce() -> Vec<u8>,
     ) -> Result<()> {
+        let filled = match filled {
+            Ok(true) => {
+                self.reading.side_columns.fill(self.batch.len(), &mut self.losses).map(|()| true)
+            }
+            other => other,
+        };
         match filled {
             Ok(true) => {
                 self.tally.note_losses(&mut self.losses, key);
                 self.batch.close_row(RowKind::Insert, key);
                 self.batch_bytes += size + key.len();
                 if self.cuts_batches && self.is_full() {
-                    let batch = self.drain();
+                    let batch = self.drain()?;
                     self.full.push_back(batch);
                 }
                 Ok(())

@@ -8,26 +8,32 @@ use crate::{moment, number};
 
 /// Writes rows of one table as objects.
 pub struct RowWriter {
-    /// For each column, what precedes its value: `,"name":`.
-    prefixes: Vec<Vec<u8>>,
+    /// For each column, its position and what precedes its value: `,"name":`.
+    members: Vec<(usize, Vec<u8>)>,
 }
 
 impl RowWriter {
     pub fn new(fields: &[Field]) -> Self {
-        let prefix = |(position, field): (usize, &Field)| {
-            let mut prefix = if position > 0 { vec![b','] } else { Vec::new() };
-            write_string(&field.name, &mut prefix);
+        Self::of_columns(fields, 0..fields.len())
+    }
+
+    /// Writes only the columns at these positions.
+    pub fn of_columns(fields: &[Field], positions: impl Iterator<Item = usize>) -> Self {
+        let member = |(nth, position): (usize, usize)| {
+            let mut prefix = if nth > 0 { vec![b','] } else { Vec::new() };
+            write_string(&fields[position].name, &mut prefix);
             prefix.push(b':');
-            prefix
+            (position, prefix)
         };
-        Self { prefixes: fields.iter().enumerate().map(prefix).collect() }
+        Self { members: positions.enumerate().map(member).collect() }
     }
 
     pub fn write(&self, row: Row, out: &mut Vec<u8>) {
         out.push(b'{');
-        for (prefix, column) in self.prefixes.iter().zip(row.batch().columns()) {
+        let columns = row.batch().columns();
+        for (position, prefix) in &self.members {
             short::append(out, prefix);
-            write_cell(column, row.index(), out);
+            write_cell(&columns[*position], row.index(), out);
         }
         out.push(b'}');
     }

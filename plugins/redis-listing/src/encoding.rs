@@ -36,6 +36,10 @@ impl Encoder {
         self
     }
 
+    pub fn byte_size(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn finish(self) -> Vec<u8> {
         self.0
     }
@@ -72,6 +76,10 @@ impl<'a> Decoder<'a> {
 
     pub fn text(&mut self) -> Result<String> {
         str::from_utf8(self.bytes()?).map(String::from).map_err(|_| damaged())
+    }
+
+    pub fn is_at_end(&self) -> bool {
+        self.0.is_empty()
     }
 
     pub fn finish(self) -> Result<()> {

@@ -5,6 +5,7 @@ use rtunnel_sdk::Result;
 use rtunnel_sdk::redis::Strings;
 
 use super::encoding::{Decoder, Encoder, damaged};
+use super::entry_id::EntryId;
 
 pub const MAX_SPLIT_KEYS: usize = 1000;
 const MAX_SPLIT_BYTES: usize = 1 << 20;
@@ -17,13 +18,15 @@ pub struct Split {
     pub bookmark: Option<Bookmark>,
 }
 
-/// Where a large key goes on. Neither kind is a cursor, so both outlast the server's process.
+/// Where a large key goes on. No kind is a cursor, so all outlast the server's process.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Bookmark {
     /// In a list or sorted set.
     Rank(Rank),
     /// In the kept listing of a set or hash.
     Listed { listing: String, position: u64 },
+    /// In a stream: the last entry that was read, and unless it is consumed, the last to read.
+    Entries { after: EntryId, until: Option<EntryId> },
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -75,6 +78,10 @@ impl Split {
             Some(Bookmark::Listed { listing, position }) => {
                 out.number(2).bytes(listing.as_bytes()).number(*position)
             }
+            Some(Bookmark::Entries { after, until }) => {
+                let until = until.map(|id| id.to_string()).unwrap_or_default();
+                out.number(3).number(after.0).number(after.1).bytes(until.as_bytes())
+            }
         };
         out.finish()
     }
@@ -95,6 +102,10 @@ impl Split {
                 Some(Bookmark::Rank(Rank { next, size, last }))
             }
             (2, 1) => Some(Bookmark::Listed { listing: input.text()?, position: input.number()? }),
+            (3, 1) => Some(Bookmark::Entries {
+                after: EntryId(input.number()?, input.number()?),
+                until: EntryId::parse(input.bytes()?),
+            }),
             _ => return Err(damaged()),
         };
         input.finish().map(|()| split)
@@ -114,6 +125,10 @@ mod tests {
                 .prop_map(|(next, size, last)| Bookmark::Rank(Rank { next, size, last })),
             any::<(String, u64)>()
                 .prop_map(|(listing, position)| Bookmark::Listed { listing, position }),
+            any::<(u64, u64, bool)>().prop_map(|(time, sequence, ends)| Bookmark::Entries {
+                after: EntryId(time, sequence),
+                until: ends.then_some(EntryId(sequence, time)),
+            }),
         ]
     }
 

@@ -1,0 +1,92 @@
+//! `RedisCompare` gives a row for each key that differs between two databases: its `reader` walks
+//! both, and takes a `fingerprint` of each key. The sink `Differences` prints those rows.
+
+mod differences;
+mod fingerprint;
+mod reader;
+
+pub use differences::DifferencesSink;
+use reader::CompareReader;
+use rtunnel_sdk::{
+    Capability, Context, DataType, Enumerator, Field, OptionSpec, OptionType, Plan, Plugin,
+    PluginSpec, Reader, Result, Source, Table, TablePath, fault,
+};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use crate::endpoint::TARGET;
+use crate::survey::{Assignments, Survey};
+
+const COLUMNS: [&str; 3] = ["key", "difference", "detail"];
+
+fn table() -> Table {
+    Table::new(
+        TablePath::whole("differences"),
+        COLUMNS.map(|name| Field::new(name, DataType::String)),
+    )
+}
+
+#[derive(Deserialize)]
+struct Options {
+    keys: String,
+    expiry_tolerance_ms: i64,
+    connections: std::collections::BTreeMap<String, IgnoredAny>,
+}
+
+pub struct CompareSource {
+    wanted: Assignments,
+    tolerance: i64,
+}
+
+impl Plugin for CompareSource {
+    fn describe() -> PluginSpec {
+        let help =
+            "Gives a row for each key whose type, value or expiry differs between two databases.";
+        PluginSpec::new("RedisCompare", help).uses(Capability::Redis).options([
+            OptionSpec::string("keys", "A Redis glob.").required(),
+            OptionSpec::integer(
+                "expiry_tolerance_ms",
+                0..=i64::MAX,
+                "How far apart two moments of expiry may be.",
+            )
+            .default(2000),
+            OptionSpec::new(
+                "connections",
+                OptionType::map(OptionType::Any),
+                "`target`: the other server, with the same `keys`.",
+            )
+            .required(),
+        ])
+    }
+
+    fn new(context: &Context) -> Result<Self> {
+        let options: Options = context.options()?;
+        if !options.connections.contains_key(TARGET) {
+            return Err(fault!("`connections` must have `target`, the server to compare with")
+                .at("connections"));
+        }
+        let wanted = Assignments {
+            pattern: options.keys,
+            readers: context.parallelism,
+            lists_target: true,
+            ..Assignments::default()
+        };
+        Ok(Self { wanted, tolerance: options.expiry_tolerance_ms })
+    }
+}
+
+impl Source for CompareSource {
+    fn plan(&self) -> Result<Plan> {
+        let mut plan = Plan::new(vec![table()]);
+        plan.resumable = true;
+        Ok(plan)
+    }
+
+    fn into_enumerator(self, state: Option<Vec<u8>>) -> Result<Box<dyn Enumerator>> {
+        Ok(Box::new(Survey::open(self.wanted, state.as_deref())?))
+    }
+
+    fn into_reader(self) -> Result<Box<dyn Reader>> {
+        Ok(Box::new(CompareReader::open(self.tolerance)?))
+    }
+}

@@ -1,0 +1,163 @@
+//! Compares a split's keys at both ends. A key that differs may just have been caught in a change,
+//! so it is only suspected, and reported if it still differs a moment later.
+
+use std::collections::{HashMap, VecDeque};
+use std::time::Duration;
+
+use rtunnel_redis_listing::split::Split;
+use rtunnel_sdk::redis::Strings;
+use rtunnel_sdk::{Assignment, Batch, Reader, Reading, Result, RowKind, report, system};
+
+use super::fingerprint::Fingerprint;
+use crate::endpoint::{Endpoint, TARGET, unix_milliseconds};
+use crate::name;
+use crate::survey::{IN_SOURCE, IN_TARGET};
+use crate::walk::Walker;
+
+const RECHECK_DELAY: Duration = Duration::from_millis(500);
+const MAX_SUSPECTED_SPLITS: usize = 100;
+/// How many elements one recheck remembers at each end, to say which of them differs.
+const DETAIL_ELEMENTS: usize = 100_000;
+
+pub struct CompareReader {
+    ends: [End; 2],
+    tolerance: i64,
+    split: Option<Split>,
+    exhausted: bool,
+    /// The keys that are being read, and whether that is their second time.
+    comparing: Option<(Strings, bool)>,
+    suspected: VecDeque<(Duration, Strings)>,
+}
+
+struct End {
+    walker: Walker,
+    fingerprints: HashMap<Vec<u8>, Fingerprint>,
+    detail_left: usize,
+}
+
+impl End {
+    fn open(name: &str) -> Result<Self> {
+        Ok(Self {
+            walker: Walker::new(Endpoint::open(name)?),
+            fingerprints: HashMap::new(),
+            detail_left: 0,
+        })
+    }
+
+    fn collect(&mut self) -> Result<()> {
+        for piece in self.walker.collect()? {
+            self.fingerprints
+                .entry(piece.key.clone())
+                .or_default()
+                .absorb(piece, &mut self.detail_left)?;
+        }
+        Ok(())
+    }
+}
+
+impl CompareReader {
+    pub fn open(tolerance: i64) -> Result<Self> {
+        let ends = [End::open("")?, End::open(TARGET)?];
+        Ok(Self {
+            ends,
+            tolerance,
+            split: None,
+            exhausted: false,
+            comparing: None,
+            suspected: VecDeque::new(),
+        })
+    }
+
+    fn compare(&mut self, keys: Strings, is_recheck: bool) {
+        for end in &mut self.ends {
+            keys.iter().for_each(|key| end.walker.add(key));
+            end.detail_left = if is_recheck { DETAIL_ELEMENTS } else { 0 };
+        }
+        self.comparing = Some((keys, is_recheck));
+    }
+
+    fn suspect(&mut self, keys: Vec<&[u8]>) {
+        let due = system::monotonic() + RECHECK_DELAY;
+        self.suspected.extend(
+            Split::cut(IN_SOURCE, keys.into_iter()).into_iter().map(|split| (due, split.keys)),
+        );
+    }
+
+    fn begin(&mut self, Split { table: found, keys, .. }: Split) -> Result<()> {
+        report::work_done(0, keys.len() as u64);
+        if found == IN_TARGET {
+            // Those that the source has too are compared as the source's.
+            let extra = self.ends[IN_SOURCE].walker.endpoint.select(&keys, false)??;
+            self.suspect(extra);
+        } else {
+            self.compare(keys, false);
+        }
+        Ok(())
+    }
+
+    fn conclude(&mut self, keys: &Strings, is_recheck: bool) -> Result<Batch> {
+        let (mut batch, mut differing) = (Batch::new(0, &super::table().fields), Vec::new());
+        let (now, mut equal, mut vanished) = (unix_milliseconds(), 0, 0);
+        for key in keys.iter() {
+            let [ours, theirs] =
+                self.ends.each_mut().map(|end| end.fingerprints.remove(key).unwrap_or_default());
+            match ours.difference(&theirs, self.tolerance, now) {
+                None if ours.is_present() && theirs.is_present() => equal += 1,
+                None => vanished += 1,
+                Some(_) if !is_recheck => differing.push(key),
+                Some((difference, detail)) => {
+                    let cells =
+                        [name::spell(key).into_owned().into(), difference.into(), detail.into()];
+                    batch.push_row(RowKind::Insert, key, &cells)?;
+                }
+            }
+        }
+        report::count(0, "keys equal", equal);
+        report::count(0, "keys vanished", vanished);
+        self.suspect(differing);
+        Ok(batch)
+    }
+}
+
+impl Reader for CompareReader {
+    fn assign(&mut self, assignment: Assignment) -> Result<()> {
+        match assignment {
+            Assignment::Split(bytes) => self.split = Some(Split::decode(&bytes)?),
+            Assignment::Later => {}
+            Assignment::Exhausted => self.exhausted = true,
+        }
+        Ok(())
+    }
+
+    fn read(&mut self) -> Result<Reading> {
+        let now = system::monotonic();
+        if self.ends.iter().any(|end| !end.walker.is_idle()) {
+            self.ends.iter_mut().try_for_each(|end| end.walker.submit())?;
+            self.ends.iter_mut().try_for_each(End::collect)?;
+        } else if let Some((keys, is_recheck)) = self.comparing.take() {
+            let batch = self.conclude(&keys, is_recheck)?;
+            if !batch.is_empty() {
+                return Ok(Reading::Rows(batch));
+            }
+        } else if let Some((_, keys)) = self.suspected.pop_front_if(|(due, _)| *due <= now) {
+            self.compare(keys, true);
+        } else if let Some(split) = self.split.take() {
+            self.begin(split)?;
+        } else if !self.exhausted && self.suspected.len() < MAX_SUSPECTED_SPLITS {
+            return Ok(Reading::NeedsSplit);
+        } else {
+            return Ok(self
+                .suspected
+                .front()
+                .map_or(Reading::Done, |(due, _)| Reading::Idle(*due - now)));
+        }
+        Ok(Reading::Idle(Duration::ZERO))
+    }
+
+    fn snapshot(&mut self, _checkpoint: u64) -> Result<Vec<Vec<u8>>> {
+        let comparing = self.comparing.iter().map(|(keys, _)| keys);
+        let undecided =
+            comparing.chain(self.suspected.iter().map(|(_, keys)| keys)).flat_map(Strings::iter);
+        Ok(Split::cut(IN_SOURCE, undecided).iter().chain(&self.split).map(Split::encode).collect())
+    }
+}

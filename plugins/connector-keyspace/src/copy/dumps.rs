@@ -1,0 +1,188 @@
+//! The fast way: DUMP, with several pipelines in flight. Each key's size is asked for first, since
+//! dumping a large one would stall the server, and restoring it the other.
+
+use std::collections::VecDeque;
+
+use rtunnel_sdk::redis::{Connection, Pipeline, Reply, ReplyIter, Strings};
+use rtunnel_sdk::{Batch, Result, report};
+
+use super::row;
+use crate::endpoint::{Endpoint, Life};
+use crate::walk::Walker;
+
+/// Of the server's memory. Dumping this much takes it some tens of milliseconds.
+const LARGE_KEY_BYTES: i64 = 8 << 20;
+const REQUEST_BYTES: i64 = 2 << 20;
+const REQUESTS_IN_FLIGHT: usize = 4;
+
+struct Request {
+    keys: Strings,
+    asks_sizes: bool,
+}
+
+pub struct Dumper {
+    source: Endpoint,
+    target: Option<Connection>,
+    /// The format version that the target has been seen to take.
+    agreed: Option<u16>,
+    /// Once it is false, the keys go to the walker.
+    pub works: bool,
+    waiting: VecDeque<Request>,
+    in_flight: VecDeque<Request>,
+}
+
+impl Dumper {
+    pub fn new(source: Endpoint, target: Option<Connection>, works: bool) -> Self {
+        Self {
+            source,
+            target,
+            agreed: None,
+            works,
+            waiting: VecDeque::new(),
+            in_flight: VecDeque::new(),
+        }
+    }
+
+    pub fn add(&mut self, keys: Strings) -> Result<()> {
+        self.source.get_acquainted(keys.get(0))?;
+        self.waiting.push_back(Request { keys, asks_sizes: true });
+        self.top_up()
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.in_flight.is_empty()
+    }
+
+    pub fn has_room(&self) -> bool {
+        self.in_flight.len() < REQUESTS_IN_FLIGHT
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &[u8]> {
+        self.in_flight.iter().chain(&self.waiting).flat_map(|request| request.keys.iter())
+    }
+
+    fn top_up(&mut self) -> Result<()> {
+        while self.has_room()
+            && let Some(request) = self.waiting.pop_front()
+        {
+            let mut pipeline =
+                if request.asks_sizes { Pipeline::default() } else { self.source.pipeline() };
+            for key in request.keys.iter() {
+                if request.asks_sizes {
+                    pipeline.command("MEMORY").arg("USAGE").arg(key);
+                } else {
+                    self.source.ask_life(key, pipeline.command("DUMP").arg(key));
+                }
+            }
+            self.source.connection.submit(&pipeline)?;
+            self.in_flight.push_back(request);
+        }
+        Ok(())
+    }
+
+    /// Takes the oldest replies. Gives how many keys have vanished.
+    pub fn step(&mut self, batch: &mut Batch, walker: &mut Walker) -> Result<usize> {
+        let Some(request) = self.in_flight.pop_front() else { return Ok(0) };
+        let replies = self.source.connection.wait()?;
+        self.top_up()?;
+        let vanished = match request.asks_sizes {
+            true => self.take_sizes(&request.keys, replies.iter(), walker)?,
+            false => self.take_dumps(&request.keys, replies.iter(), batch, walker)?,
+        };
+        self.top_up().map(|()| vanished)
+    }
+
+    fn take_sizes(
+        &mut self,
+        keys: &Strings,
+        replies: ReplyIter,
+        walker: &mut Walker,
+    ) -> Result<usize> {
+        let (mut group, mut bytes, mut vanished) = (Strings::default(), 0, 0);
+        for (key, reply) in keys.iter().zip(replies) {
+            match reply {
+                Reply::Nil => vanished += 1,
+                Reply::Integer(size) if size < LARGE_KEY_BYTES && self.works => {
+                    group.push(key);
+                    bytes += size;
+                }
+                other => self.pass_on(key, other, walker)?,
+            }
+            if bytes >= REQUEST_BYTES {
+                self.waiting
+                    .push_back(Request { keys: std::mem::take(&mut group), asks_sizes: false });
+                bytes = 0;
+            }
+        }
+        self.waiting
+            .extend((!group.is_empty()).then_some(Request { keys: group, asks_sizes: false }));
+        Ok(vanished)
+    }
+
+    fn take_dumps(
+        &mut self,
+        keys: &Strings,
+        mut replies: ReplyIter,
+        batch: &mut Batch,
+        walker: &mut Walker,
+    ) -> Result<usize> {
+        let (epoch, mut vanished) = (self.source.epoch(&mut replies)?, 0);
+        for key in keys.iter() {
+            match (replies.next(), self.source.life(key, replies.next(), epoch)?) {
+                (Some(Reply::Nil), _) | (_, Life::Gone) => vanished += 1,
+                (Some(Reply::String(dump)), Life::Present(expire_at))
+                    if self.agrees(key, dump)? =>
+                {
+                    row::push_dump(batch, key, type_of(dump), dump, expire_at)?;
+                }
+                (Some(other), _) => self.pass_on(key, other, walker)?,
+                (None, _) => return Err(self.source.refusal(key, None)),
+            }
+        }
+        Ok(vanished)
+    }
+
+    fn pass_on(&mut self, key: &[u8], reply: Reply, walker: &mut Walker) -> Result<()> {
+        match reply {
+            denial if denial.is_denial() => self.give_up("the source denies MEMORY USAGE or DUMP"),
+            Reply::Error(_) | Reply::Array(_) => return Err(self.source.refusal(key, Some(reply))),
+            _ => {}
+        }
+        walker.add(key);
+        Ok(())
+    }
+
+    /// A dump ends in its format's version and a checksum.
+    fn agrees(&mut self, key: &[u8], dump: &[u8]) -> Result<bool> {
+        let version = dump.last_chunk::<10>().map(|end| u16::from_le_bytes([end[0], end[1]]));
+        if let (Some(target), true) = (&self.target, self.works && version != self.agreed) {
+            match version {
+                Some(number) if target.can_restore(key, number)? => self.agreed = version,
+                _ => {
+                    self.give_up("the target denies RESTORE, or does not know the source's format")
+                }
+            }
+        }
+        Ok(self.works)
+    }
+
+    fn give_up(&mut self, reason: &str) {
+        if std::mem::take(&mut self.works) {
+            report::info(&format!("{reason}, so keys are copied with ordinary commands"));
+        }
+    }
+}
+
+/// A dump starts with the code of its encoding, which saves a TYPE for each key.
+fn type_of(dump: &[u8]) -> Option<&'static str> {
+    Some(match dump.first()? {
+        0 => "string",
+        1 | 10 | 14 | 18 => "list",
+        2 | 11 | 20 => "set",
+        3 | 5 | 12 | 17 => "zset",
+        4 | 9 | 13 | 16 | 22..=25 => "hash",
+        15 | 19 | 21 | 26 | 27 => "stream",
+        6 | 7 => "module",
+        _ => "other",
+    })
+}

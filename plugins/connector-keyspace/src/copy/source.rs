@@ -1,0 +1,84 @@
+//! The source `RedisKeys`: its options and its plan.
+
+use std::collections::BTreeMap;
+
+use rtunnel_sdk::{
+    Capability, Context, Enumerator, OptionSpec, OptionType, Plan, Plugin, PluginSpec, Reader,
+    Result, Source, fault,
+};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::reader::KeysReader;
+use super::row;
+use crate::endpoint::TARGET;
+use crate::survey::{Assignments, Survey};
+
+#[derive(Deserialize)]
+struct Options {
+    keys: String,
+    use_dump: bool,
+    require_absent: bool,
+    delete_extra: bool,
+    #[serde(default)]
+    connections: BTreeMap<String, IgnoredAny>,
+}
+
+pub struct KeysSource {
+    wanted: Assignments,
+    use_dump: bool,
+    has_target: bool,
+}
+
+impl Plugin for KeysSource {
+    fn describe() -> PluginSpec {
+        let help = "Reads whole keys of every type, with their expiry, for the sink of this name.";
+        PluginSpec::new("RedisKeys", help).uses(Capability::Redis).options([
+            OptionSpec::string("keys", "A Redis glob.").required(),
+            OptionSpec::boolean("use_dump", "Use DUMP where it is allowed, the key is not large, and the connection `target` can restore it.").default(true),
+            OptionSpec::boolean("require_absent", "Fail before any write if the connection `target` has a key of the same name.").default(false),
+            OptionSpec::boolean("delete_extra", "Give a deletion for each matching key that only the connection `target` has.").default(false),
+            OptionSpec::new("connections", OptionType::map(OptionType::Any), "`target`: the sink's server, with the same `keys`. It is only read."),
+        ])
+    }
+
+    fn new(context: &Context) -> Result<Self> {
+        let options: Options = context.options()?;
+        let has_target = options.connections.contains_key(TARGET);
+        for (option, is_set) in
+            [("require_absent", options.require_absent), ("delete_extra", options.delete_extra)]
+        {
+            if is_set && !has_target {
+                return Err(fault!(
+                    "`{option}` needs `connections.target`, which names the sink's server"
+                )
+                .at(option));
+            }
+        }
+        let wanted = Assignments {
+            pattern: options.keys,
+            readers: context.parallelism,
+            lists_target: options.delete_extra,
+            needs_keys: options.delete_extra,
+            needs_absence: options.require_absent,
+            counts_overlap: has_target && context.job.dry_run,
+        };
+        Ok(Self { wanted, use_dump: options.use_dump, has_target })
+    }
+}
+
+impl Source for KeysSource {
+    fn plan(&self) -> Result<Plan> {
+        let mut plan = Plan::new(vec![row::table()]);
+        plan.resumable = true;
+        Ok(plan)
+    }
+
+    fn into_enumerator(self, state: Option<Vec<u8>>) -> Result<Box<dyn Enumerator>> {
+        Ok(Box::new(Survey::open(self.wanted, state.as_deref())?))
+    }
+
+    fn into_reader(self) -> Result<Box<dyn Reader>> {
+        Ok(Box::new(KeysReader::open(self.use_dump, self.has_target)?))
+    }
+}

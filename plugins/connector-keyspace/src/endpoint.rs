@@ -1,0 +1,147 @@
+//! A connection for reading, and what its server can tell about expiry.
+
+use rtunnel_sdk::formats::quote;
+use rtunnel_sdk::redis::{Connection, Pipeline, Reply, ReplyIter, Strings, Tree};
+use rtunnel_sdk::{Fault, Result, fault, report, system};
+
+/// The name of the second connection in a block.
+pub const TARGET: &str = "target";
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Life {
+    Gone,
+    /// With the Unix millisecond at which it expires.
+    Present(Option<i64>),
+}
+
+pub struct Endpoint {
+    pub connection: Connection,
+    /// None until there has been a key to ask about.
+    abilities: Option<Abilities>,
+}
+
+#[derive(Clone, Copy)]
+struct Abilities {
+    /// Before 7.0, the moment of expiry is the time to live added to a clock.
+    tells_moments: bool,
+    tells_time: bool,
+    expires_fields: bool,
+}
+
+pub fn unix_milliseconds() -> i64 {
+    let now = system::now();
+    now.seconds() * 1000 + i64::from(now.nanos() / 1_000_000)
+}
+
+impl Endpoint {
+    pub fn open(name: &str) -> Result<Self> {
+        Ok(Self { connection: Connection::open_named(name)?, abilities: None })
+    }
+
+    /// Call this before a pipeline is put together, while none is pending.
+    pub fn get_acquainted(&mut self, key: &[u8]) -> Result<()> {
+        if self.abilities.is_some() {
+            return Ok(());
+        }
+        let mut pipeline = Pipeline::default();
+        pipeline.command("PEXPIRETIME").arg(key).command("TIME");
+        pipeline.command("HPEXPIRETIME").arg(key).arg("FIELDS").arg("1").arg("");
+        let replies = self.connection.run(&pipeline)?;
+        let mut replies = replies.iter();
+        let [moments, time, fields] = [(); 3].map(|()| match replies.next_tree() {
+            Some(Tree::Scalar(reply)) if reply.is_denial() => Err(reply),
+            _ => Ok(()),
+        });
+        if matches!(fields, Err(Reply::Error(error)) if error.starts_with(b"NOPERM")) {
+            let server = self.connection.facts();
+            report::warn(fault!(
+                "{server} denies HPEXPIRETIME, so the expiry of single hash fields cannot be read"
+            ))?;
+        }
+        self.abilities = Some(Abilities {
+            tells_moments: moments.is_ok(),
+            tells_time: time.is_ok(),
+            expires_fields: fields.is_ok(),
+        });
+        Ok(())
+    }
+
+    fn can(&self, ability: fn(Abilities) -> bool) -> bool {
+        self.abilities.is_some_and(ability)
+    }
+
+    pub fn expires_fields(&self) -> bool {
+        self.can(|can| can.expires_fields)
+    }
+
+    /// A pipeline in which expiries may be asked for.
+    pub fn pipeline(&self) -> Pipeline {
+        let mut pipeline = Pipeline::default();
+        if self.can(|can| !can.tells_moments && can.tells_time) {
+            pipeline.command("TIME");
+        }
+        pipeline
+    }
+
+    /// Takes the start of such a pipeline's replies, and gives what to add to its expiries.
+    pub fn epoch(&self, replies: &mut ReplyIter) -> Result<i64> {
+        if self.can(|can| can.tells_moments) {
+            return Ok(0);
+        } else if !self.can(|can| can.tells_time) {
+            return Ok(unix_milliseconds());
+        }
+        let number = |part: &Tree| str::from_utf8(part.bytes()?).ok()?.parse::<i64>().ok();
+        let time = replies.next_tree().and_then(|time| {
+            let [seconds, microseconds] = time.items() else { return None };
+            Some(number(seconds)? * 1000 + number(microseconds)? / 1000)
+        });
+        time.ok_or_else(|| fault!("{} did not tell its time", self.connection.facts()))
+    }
+
+    pub fn ask_life(&self, key: &[u8], pipeline: &mut Pipeline) {
+        let tells_moments = self.can(|can| can.tells_moments);
+        pipeline.command(if tells_moments { "PEXPIRETIME" } else { "PTTL" }).arg(key);
+    }
+
+    pub fn life(&self, key: &[u8], reply: Option<Reply>, epoch: i64) -> Result<Life> {
+        match reply {
+            Some(Reply::Integer(-2)) => Ok(Life::Gone),
+            Some(Reply::Integer(-1)) => Ok(Life::Present(None)),
+            Some(Reply::Integer(time @ 0..)) => Ok(Life::Present(Some(time.saturating_add(epoch)))),
+            other => Err(self.refusal(key, other)),
+        }
+    }
+
+    pub fn refusal(&self, key: &[u8], reply: Option<Reply>) -> Fault {
+        let said = match reply {
+            Some(Reply::Error(error)) => String::from_utf8_lossy(error),
+            _ => "its reply has an unknown form".into(),
+        };
+        fault!("{} refused to read the key {}: {said}", self.connection.facts(), quote(key))
+    }
+
+    /// Those of the keys that exist, or those that do not. The inner fault is a denial of EXISTS.
+    pub fn select<'k>(&self, keys: &'k Strings, existing: bool) -> Result<Result<Vec<&'k [u8]>>> {
+        let mut pipeline = Pipeline::default();
+        // Mostly all exist or none does, and one command tells that for a fraction of the cost.
+        if !self.connection.facts().cluster {
+            keys.iter().fold(pipeline.command("EXISTS"), Pipeline::arg);
+            if let Some(Reply::Integer(count)) = self.connection.run(&pipeline)?.iter().next()
+                && (count == 0 || count as usize == keys.len())
+            {
+                return Ok(Ok(keys.iter().filter(|_| (count > 0) == existing).collect()));
+            }
+            pipeline.clear();
+        }
+        keys.iter().for_each(|key| _ = pipeline.command("EXISTS").arg(key));
+        let mut selected = Vec::new();
+        for (key, reply) in keys.iter().zip(self.connection.run(&pipeline)?.iter()) {
+            match reply {
+                Reply::Integer(count) => selected.extend(((count > 0) == existing).then_some(key)),
+                denial if denial.is_denial() => return Ok(Err(self.refusal(key, Some(denial)))),
+                other => return Err(self.refusal(key, Some(other))),
+            }
+        }
+        Ok(Ok(selected))
+    }
+}

@@ -1,0 +1,25 @@
+//! The plugins of `rtunnel copy`, `verify` and `init`, which take keys whatever their type.
+//!
+//! - `survey`: lists the keys of one database or two, and shares them out.
+//! - `walk`: reads keys with ordinary commands, as the `steps` that would build them again.
+//! - `copy`: the source and sink `RedisKeys`, and the rows between them.
+//! - `compare`: the source `RedisCompare`, and the sink `Differences`.
+//! - `sample`: the source `RedisSample`.
+//! - `endpoint` is a connection and what its server can do, and `name` spells keys as text.
+
+mod compare;
+mod copy;
+mod endpoint;
+mod name;
+mod sample;
+mod steps;
+mod survey;
+mod walk;
+
+rtunnel_sdk::export_plugins!(
+    source copy::KeysSource,
+    sink copy::KeysSink,
+    source compare::CompareSource,
+    source sample::SampleSource,
+    sink compare::DifferencesSink,
+);

@@ -1,0 +1,138 @@
+//! Lists the source's keys, and the target's if they are wanted, before anything is written.
+
+use std::collections::VecDeque;
+
+use rtunnel_redis_listing::listed::Listed;
+use rtunnel_redis_listing::split::MAX_SPLIT_KEYS;
+use rtunnel_sdk::formats::quote;
+use rtunnel_sdk::redis::Listing;
+use rtunnel_sdk::{Assignment, Enumerator, Result, fault, report};
+
+use crate::endpoint::{Endpoint, TARGET};
+
+/// Where a split's keys were found. It stands in the place of the split's table.
+pub const IN_SOURCE: usize = 0;
+pub const IN_TARGET: usize = 1;
+
+#[derive(Clone, Default)]
+pub struct Assignments {
+    pub pattern: String,
+    pub readers: usize,
+    pub lists_target: bool,
+    /// Fail if the source has no key to show, since the target would be emptied.
+    pub needs_keys: bool,
+    /// Fail if the target has any of the source's keys.
+    pub needs_absence: bool,
+    /// Count the keys that both have and those that only the target has, for a dry run.
+    pub counts_overlap: bool,
+}
+
+pub struct Survey {
+    wanted: Assignments,
+    /// The source, and the target if it is needed.
+    ends: Vec<Endpoint>,
+    unfinished: VecDeque<Side>,
+    listed: Listed,
+}
+
+/// A listing, and the search for its keys at the other end.
+struct Side {
+    found: usize,
+    listing: Listing,
+    position: u64,
+    matches: usize,
+    example: Option<String>,
+}
+
+impl Survey {
+    pub fn open(wanted: Assignments, state: Option<&[u8]>) -> Result<Self> {
+        let mut ends = vec![Endpoint::open("")?];
+        if wanted.lists_target || wanted.needs_absence || wanted.counts_overlap {
+            ends.push(Endpoint::open(TARGET)?);
+        }
+        let (listed, is_done) =
+            state.map_or(Ok(Default::default()), |state| Listed::restore(state, 1))?;
+        let list = |found: usize| {
+            let listing =
+                ends[found].connection.scan_keys(wanted.pattern.as_bytes(), None, None)?;
+            Ok(Side { found, listing, position: 0, matches: 0, example: None })
+        };
+        let sides = if is_done == 1 { 0 } else { 1 + usize::from(wanted.lists_target) };
+        let unfinished = (0..sides).map(list).collect::<Result<_>>()?;
+        Ok(Self { wanted, ends, unfinished, listed })
+    }
+
+    /// Looks for one page of keys at the other end. Whether there is more to look for.
+    fn search(&self, side: &mut Side) -> Result<bool> {
+        let is_source = side.found == IN_SOURCE;
+        if !(self.wanted.counts_overlap || is_source && self.wanted.needs_absence) {
+            return Ok(false);
+        }
+        let keys = side.listing.read(&mut side.position, 4 * MAX_SPLIT_KEYS as u32)?;
+        if keys.is_empty() {
+            return Ok(false);
+        }
+        // A user who may not ask still cannot overwrite a key: the sink meets it later.
+        let Ok(matches) = self.ends[1 - side.found].select(&keys, is_source)? else {
+            return Ok(false);
+        };
+        side.matches += matches.len();
+        side.example = side.example.take().or(matches.first().map(quote));
+        Ok(true)
+    }
+
+    fn conclude(&mut self, side: Side, keys: u64) -> Result<()> {
+        let (wanted, is_source) = (&self.wanted, side.found == IN_SOURCE);
+        report::count(0, ["keys scanned", "keys scanned in the target"][side.found], keys as usize);
+        report::work(0, keys);
+        if wanted.counts_overlap {
+            let counter = ["keys that the target has too", "keys that only the target has"];
+            report::count(0, counter[side.found], side.matches);
+        }
+        if let (Some(example), true) = (&side.example, is_source && wanted.needs_absence) {
+            return Err(fault!(
+                "{} already has {} of the keys, such as {example}, so nothing was written; set `on_existing` to skip or replace, and remove `require_absent`",
+                self.ends[IN_TARGET].connection.facts(),
+                side.matches
+            ));
+        }
+        if is_source && keys == 0 {
+            let server = self.ends[IN_SOURCE].connection.facts();
+            let nothing =
+                format!("the pattern {} matches no key in {server}", quote(&wanted.pattern));
+            if wanted.needs_keys {
+                return Err(fault!(
+                    "{nothing}, so `delete_extra` would delete all that it matches in the target; nothing was deleted"
+                ));
+            }
+            report::warn(fault!("{nothing}").at("keys"))?;
+        }
+        self.listed.add(side.found, side.listing, keys);
+        Ok(())
+    }
+}
+
+impl Enumerator for Survey {
+    fn survey(&mut self) -> Result<bool> {
+        let Some(mut side) = self.unfinished.pop_front() else { return Ok(true) };
+        match side.listing.poll()? {
+            Some(keys) if !self.search(&mut side)? => self.conclude(side, keys)?,
+            _ => self.unfinished.push_front(side),
+        }
+        Ok(self.unfinished.is_empty())
+    }
+
+    fn next_split(&mut self, _reader: usize) -> Result<Assignment> {
+        let split = self.listed.next_split(self.wanted.readers as u64)?;
+        Ok(split.map_or(Assignment::Exhausted, Assignment::Split))
+    }
+
+    fn take_back(&mut self, splits: Vec<Vec<u8>>) -> Result<()> {
+        self.listed.returned.extend(splits);
+        Ok(())
+    }
+
+    fn snapshot(&mut self, _checkpoint: u64) -> Result<Vec<u8>> {
+        if self.unfinished.is_empty() { self.listed.save(1) } else { Listed::default().save(0) }
+    }
+}

@@ -1,0 +1,378 @@
+//! One key on its way from TYPE to its expiry.
+
+use std::collections::BTreeMap;
+
+use rtunnel_sdk::Result;
+use rtunnel_sdk::redis::{Listing, Reply, Tree};
+use rtunnel_sdk::report::Tally;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::stream::StreamWalk;
+use super::{Content, Piece, Round};
+use crate::endpoint::{Endpoint, Life};
+use crate::steps::Steps;
+
+/// Fixed, so that equal strings are cut alike on any server.
+const STRING_PAGE: u64 = 1 << 20;
+/// The server sends a collection this small whole, even to a scan.
+const SMALL_COLLECTION: usize = 128;
+const MAX_PAGE: usize = 5000;
+/// Steps are held back until there are this many bytes of them.
+const PIECE_BYTES: usize = 64 << 10;
+/// How often a key that changes while it is read is started again.
+const MAX_RESTARTS: u32 = 2;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    String,
+    List,
+    Set,
+    Zset,
+    Hash,
+}
+
+enum Stage {
+    Type,
+    Size(Kind),
+    /// All of it in one command.
+    Whole {
+        kind: Kind,
+        size: u64,
+    },
+    /// A string by bytes, or a list or sorted set by position. Each page of elements starts with the
+    /// last one of the page before, whose fingerprint shows whether they have shifted.
+    Range {
+        kind: Kind,
+        size: u64,
+        next: u64,
+        asked: u64,
+        last: Option<u64>,
+    },
+    /// A set or hash, from the host's listing of it.
+    Listed {
+        kind: Kind,
+        listing: Option<Listing>,
+        position: u64,
+    },
+    Stream(StreamWalk),
+    Dump,
+    Life,
+    Ended(Life),
+    Done,
+}
+
+pub struct KeyWalk {
+    pub key: Vec<u8>,
+    /// A reply was too large, so it is never read whole.
+    pub is_careful: bool,
+    type_name: String,
+    stage: Stage,
+    /// Hash fields whose own expiry is asked for before the stage goes on.
+    fields: Vec<Vec<u8>>,
+    steps: Steps,
+    dump: Option<Vec<u8>>,
+    part: u32,
+    has_given_pieces: bool,
+    restarts: u32,
+}
+
+impl KeyWalk {
+    pub fn new(key: Vec<u8>) -> Self {
+        Self {
+            key,
+            is_careful: false,
+            type_name: String::new(),
+            stage: Stage::Type,
+            fields: Vec::new(),
+            steps: Steps::default(),
+            dump: None,
+            part: 0,
+            has_given_pieces: false,
+            restarts: 0,
+        }
+    }
+
+    pub fn is_scanning(&self) -> bool {
+        matches!(self.stage, Stage::Listed { listing: Some(_), .. })
+    }
+
+    pub fn is_done(&self) -> bool {
+        matches!(self.stage, Stage::Done)
+    }
+
+    pub(super) fn ask(&mut self, round: &mut Round) -> Result<()> {
+        if let Stage::Whole { kind, size } = self.stage {
+            let most = match kind {
+                Kind::String => STRING_PAGE,
+                _ if self.is_careful => 0,
+                _ => round.page.clamp(SMALL_COLLECTION, MAX_PAGE) as u64,
+            };
+            if size > most {
+                self.stage = match kind {
+                    Kind::Set | Kind::Hash => Stage::Listed { kind, listing: None, position: 0 },
+                    _ => Stage::Range { kind, size, next: 0, asked: 0, last: None },
+                };
+            }
+        }
+        let (key, pipeline) = (&self.key, &mut round.pipeline);
+        if !self.fields.is_empty() {
+            pipeline
+                .command("HPEXPIRETIME")
+                .arg(key)
+                .arg("FIELDS")
+                .arg(self.fields.len().to_string());
+            self.fields.iter().for_each(|field| _ = pipeline.arg(field));
+            return Ok(());
+        }
+        match &mut self.stage {
+            Stage::Type => _ = pipeline.command("TYPE").arg(key),
+            Stage::Size(kind) => {
+                pipeline
+                    .command(["STRLEN", "LLEN", "SCARD", "ZCARD", "HLEN"][*kind as usize])
+                    .arg(key);
+            }
+            &mut Stage::Whole { kind, size } => {
+                match kind {
+                    Kind::String => _ = pipeline.command("GET").arg(key),
+                    Kind::Set => _ = pipeline.command("SMEMBERS").arg(key),
+                    Kind::Hash => _ = pipeline.command("HGETALL").arg(key),
+                    Kind::List | Kind::Zset => ask_range(round, key, kind, 0, -1),
+                }
+                weigh(round, kind, size);
+            }
+            Stage::Range { kind, next, asked, last, .. } => {
+                *asked = if *kind == Kind::String {
+                    STRING_PAGE
+                } else {
+                    round.page.min(MAX_PAGE) as u64
+                };
+                let first = *next - u64::from(last.is_some());
+                ask_range(round, key, *kind, first, (*next + *asked - 1) as i64);
+                weigh(round, *kind, *asked);
+            }
+            Stage::Listed { .. } => self.read_listing(round)?,
+            Stage::Stream(stream) => stream.ask(key, round),
+            Stage::Dump => {
+                pipeline.command("DUMP").arg(key);
+                round.elements += 1;
+            }
+            Stage::Life => round.endpoint.ask_life(key, pipeline),
+            Stage::Ended(_) | Stage::Done => {}
+        }
+        Ok(())
+    }
+
+    fn read_listing(&mut self, round: &mut Round) -> Result<()> {
+        let Stage::Listed { kind, listing, position } = &mut self.stage else { return Ok(()) };
+        let (kind, connection) = (*kind, &round.endpoint.connection);
+        if listing.is_none() && std::mem::take(&mut round.may_scan) {
+            *listing = Some(match kind {
+                Kind::Set => connection.scan_members(&self.key)?,
+                _ => connection.scan_fields(&self.key)?,
+            });
+        }
+        let Some(listing) = listing else { return Ok(()) };
+        match listing.poll()? {
+            None => {}
+            Some(0) => return self.start_again(true),
+            Some(_) => {
+                let page = listing.read(position, MAX_PAGE as u32)?;
+                match page.is_empty() {
+                    true => self.stage = Stage::Life,
+                    false => self.add(kind, &mut page.iter().collect::<Vec<_>>(), round.endpoint),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn take(&mut self, replies: &[Tree], endpoint: &Endpoint, epoch: i64) -> Result<()> {
+        const CHANGED: [&[u8]; 3] = [b"WRONGTYPE", b"NOGROUP", b"ERR no such key"];
+        for reply in replies {
+            match *reply {
+                Tree::Scalar(Reply::Error(error))
+                    if CHANGED.iter().any(|code| error.starts_with(code)) =>
+                {
+                    return self.start_again(true);
+                }
+                Tree::Scalar(error @ Reply::Error(_)) => {
+                    return Err(endpoint.refusal(&self.key, Some(error)));
+                }
+                _ => {}
+            }
+        }
+        let unknown = || endpoint.refusal(&self.key, None);
+        let reply = replies.first().ok_or_else(unknown)?;
+        if !self.fields.is_empty() {
+            self.add_field_expiries(reply.items());
+            return Ok(());
+        }
+        let mut items: Vec<&[u8]> = reply.items().iter().filter_map(Tree::bytes).collect();
+        items.extend(reply.bytes());
+        match &mut self.stage {
+            Stage::Type => {
+                self.type_name = String::from_utf8_lossy(reply.bytes().ok_or_else(unknown)?).into();
+                self.stage = first_stage(&self.type_name);
+            }
+            &mut Stage::Size(kind) => {
+                self.stage =
+                    Stage::Whole { kind, size: reply.integer().ok_or_else(unknown)? as u64 };
+            }
+            Stage::Whole { .. } | Stage::Dump if items.is_empty() => {
+                self.stage = Stage::Ended(Life::Gone)
+            }
+            &mut Stage::Whole { kind, .. } => {
+                self.add(kind, &mut items, endpoint);
+                self.stage = Stage::Life;
+            }
+            Stage::Dump => (self.dump, self.stage) = (Some(items[0].into()), Stage::Life),
+            Stage::Range { .. } => return self.take_range(&mut items, endpoint),
+            Stage::Stream(stream) => {
+                if !stream.take(&self.key, replies, &mut self.steps)? {
+                    self.stage = Stage::Life;
+                }
+            }
+            Stage::Life => {
+                let reply = reply.integer().map(Reply::Integer);
+                self.stage = Stage::Ended(endpoint.life(&self.key, reply, epoch)?);
+            }
+            Stage::Listed { .. } | Stage::Ended(_) | Stage::Done => {}
+        }
+        Ok(())
+    }
+
+    fn take_range(&mut self, mut items: &mut [&[u8]], endpoint: &Endpoint) -> Result<()> {
+        let Stage::Range { kind, size, next, asked, last } = self.stage else { return Ok(()) };
+        let stride = if kind == Kind::Zset { 2 } else { 1 };
+        let overlap =
+            last.and_then(|_| items.split_off_mut(..stride)).map(|again| xxh3_64(again[0]));
+        let count = match kind {
+            Kind::String => items.first().map_or(0, |bytes| bytes.len()),
+            _ => items.len() / stride,
+        } as u64;
+        let is_last = count < asked;
+        if overlap != last
+            || is_last && (next + count == 0 || kind == Kind::String && next + count != size)
+        {
+            self.start_again(next + count == 0)?;
+            if !matches!(self.stage, Stage::Range { .. }) {
+                return Ok(());
+            }
+        }
+        let last = items.len().checked_sub(stride).map(|at| xxh3_64(items[at]));
+        match kind {
+            _ if count == 0 => {}
+            Kind::String if next > 0 => self.steps.push("APPEND", items),
+            _ => self.add(kind, items, endpoint),
+        }
+        let last = last.filter(|_| kind != Kind::String);
+        self.stage = if is_last {
+            Stage::Life
+        } else {
+            Stage::Range { kind, size, next: next + count, asked, last }
+        };
+        Ok(())
+    }
+
+    /// For a key that has changed. One that keeps changing is read on as it comes, unless it
+    /// `is_gone`, which it then stays.
+    fn start_again(&mut self, is_gone: bool) -> Result<()> {
+        self.restarts += 1;
+        if self.restarts <= MAX_RESTARTS {
+            (self.stage, self.steps, self.part) = (Stage::Type, Steps::default(), 0);
+            self.fields.clear();
+            return Ok(());
+        }
+        let mut tally = Tally::default();
+        if is_gone {
+            (self.stage, self.fields) = (Stage::Ended(Life::Gone), Vec::new());
+            tally.note(
+                "a key was replaced each time that it was read, and counts as vanished",
+                &self.key,
+            );
+        } else if self.restarts == MAX_RESTARTS + 1 {
+            tally.note("a large key kept changing while it was read in pages, so elements may have been missed or repeated", &self.key);
+        }
+        tally.flush()
+    }
+
+    fn add(&mut self, kind: Kind, items: &mut [&[u8]], endpoint: &Endpoint) {
+        match kind {
+            // The score follows its member in a reply, and precedes it in the command.
+            Kind::Zset => items.as_chunks_mut::<2>().0.iter_mut().for_each(|pair| pair.swap(0, 1)),
+            Kind::Hash if endpoint.expires_fields() => {
+                self.fields = items.iter().step_by(2).map(|field| field.to_vec()).collect();
+            }
+            _ => {}
+        }
+        self.steps.push(["SET", "RPUSH", "SADD", "ZADD", "HSET"][kind as usize], items);
+    }
+
+    fn add_field_expiries(&mut self, moments: &[Tree]) {
+        let (fields, mut by_moment) =
+            (std::mem::take(&mut self.fields), BTreeMap::<i64, Vec<&[u8]>>::new());
+        for (field, moment) in fields.iter().zip(moments) {
+            match moment.integer() {
+                Some(moment @ 0..) => by_moment.entry(moment).or_default().push(field),
+                // It has expired since it was read, and must not live on for ever.
+                Some(-2) => by_moment.entry(1).or_default().push(field),
+                _ => {}
+            }
+        }
+        for (moment, fields) in by_moment {
+            let (moment, count) = (moment.to_string(), fields.len().to_string());
+            let head = [moment.as_bytes(), b"FIELDS", count.as_bytes()];
+            self.steps.push("HPEXPIREAT", &[&head, &fields[..]].concat());
+        }
+    }
+
+    pub(super) fn take_piece(&mut self) -> Option<Piece> {
+        let life = match self.stage {
+            Stage::Ended(life) => Some(life),
+            Stage::Life => return None,
+            _ if self.steps.byte_size() >= PIECE_BYTES => None,
+            _ => return None,
+        };
+        let content = match (life, self.dump.take()) {
+            (Some(Life::Gone), _) if !self.has_given_pieces => Content::Nothing,
+            (Some(Life::Gone), _) => Content::Steps(Steps::default().take()),
+            (_, Some(dump)) => Content::Dump(dump),
+            _ => Content::Steps(self.steps.take()),
+        };
+        let (key, type_name, part) = (self.key.clone(), self.type_name.clone(), self.part);
+        (self.part, self.has_given_pieces) = (part + 1, true);
+        if life.is_some() {
+            self.stage = Stage::Done;
+        }
+        Some(Piece { key, type_name, part, content, life })
+    }
+}
+
+fn first_stage(type_name: &str) -> Stage {
+    Stage::Size(match type_name {
+        "none" => return Stage::Ended(Life::Gone),
+        "string" => Kind::String,
+        "list" => Kind::List,
+        "set" => Kind::Set,
+        "zset" => Kind::Zset,
+        "hash" => Kind::Hash,
+        "stream" => return Stage::Stream(StreamWalk::default()),
+        _ => return Stage::Dump,
+    })
+}
+
+fn ask_range(round: &mut Round, key: &[u8], kind: Kind, first: u64, last: i64) {
+    let command = match kind {
+        Kind::String => "GETRANGE",
+        Kind::Zset => "ZRANGE",
+        _ => "LRANGE",
+    };
+    round.pipeline.command(command).arg(key).arg(first.to_string()).arg(last.to_string());
+    if kind == Kind::Zset {
+        round.pipeline.arg("WITHSCORES");
+    }
+}
+
+fn weigh(round: &mut Round, kind: Kind, size: u64) {
+    *if kind == Kind::String { &mut round.bytes } else { &mut round.elements } += size as usize;
+}

@@ -1,0 +1,235 @@
+//! A stream: its entries under their IDs, its last ID, and each group with its consumers and their
+//! pending entries.
+
+use rtunnel_redis_listing::entry_id::EntryId;
+use rtunnel_sdk::Result;
+use rtunnel_sdk::redis::Tree;
+use rtunnel_sdk::report::Tally;
+
+use super::Round;
+use crate::steps::Steps;
+
+const MAX_PAGE: usize = 1000;
+
+#[derive(Default)]
+enum Stage {
+    /// Groups come first, so that none is ahead of the entries that are read.
+    #[default]
+    Groups,
+    Ends,
+    Entries(EntryId),
+    Consumers,
+    Pending(EntryId),
+    /// A pending entry can be claimed only while it is in the stream.
+    Presence(Vec<Pending>, Option<EntryId>),
+}
+
+struct Group {
+    name: Vec<u8>,
+    delivered: EntryId,
+    entries_read: Option<i64>,
+}
+
+struct Pending {
+    id: EntryId,
+    consumer: Vec<u8>,
+    idle: i64,
+    deliveries: i64,
+}
+
+#[derive(Default)]
+pub struct StreamWalk {
+    stage: Stage,
+    /// The last one is being read.
+    groups: Vec<Group>,
+    last: EntryId,
+    length: usize,
+    /// `entries-added` and `max-deleted-entry-id`.
+    statistics: Option<(i64, EntryId)>,
+    has_entries: bool,
+    asked: usize,
+}
+
+fn id_in(tree: &Tree, name: &str) -> Result<EntryId> {
+    EntryId::of(tree.member(name).unwrap_or(&Tree::Array(Vec::new())))
+}
+
+fn name_of(tree: &Tree) -> Vec<u8> {
+    tree.member("name").and_then(Tree::bytes).unwrap_or_default().into()
+}
+
+impl StreamWalk {
+    fn group(&self) -> &[u8] {
+        self.groups.last().map_or(&[], |group| &group.name)
+    }
+
+    pub(super) fn ask(&mut self, key: &[u8], round: &mut Round) {
+        self.asked = round.page.min(MAX_PAGE);
+        let (pipeline, count) = (&mut round.pipeline, self.asked.to_string());
+        match &self.stage {
+            Stage::Groups => _ = pipeline.command("XINFO").arg("GROUPS").arg(key),
+            Stage::Ends => _ = pipeline.command("XINFO").arg("STREAM").arg(key),
+            Stage::Entries(from) => {
+                pipeline
+                    .command("XRANGE")
+                    .arg(key)
+                    .arg(from.to_string())
+                    .arg(self.last.to_string());
+                pipeline.arg("COUNT").arg(count);
+                round.elements += self.asked.min(self.length);
+            }
+            Stage::Consumers => {
+                _ = pipeline.command("XINFO").arg("CONSUMERS").arg(key).arg(self.group())
+            }
+            Stage::Pending(from) => {
+                pipeline.command("XPENDING").arg(key).arg(self.group());
+                pipeline.arg(from.to_string()).arg(self.last.to_string()).arg(count);
+            }
+            Stage::Presence(pending, _) => {
+                for id in pending.iter().take(self.asked).map(|entry| entry.id.to_string()) {
+                    pipeline.command("XRANGE").arg(key).arg(&id).arg(&id);
+                    round.elements += 1;
+                }
+            }
+        }
+    }
+
+    /// Whether there is more to read.
+    pub(super) fn take(&mut self, key: &[u8], replies: &[Tree], steps: &mut Steps) -> Result<bool> {
+        let (reply, items) = (&replies[0], replies[0].items());
+        let full_page = || items.last().filter(|_| items.len() == self.asked);
+        let next_page =
+            || full_page().map(EntryId::of).transpose().map(|last| last.and_then(EntryId::next));
+        self.stage = match std::mem::take(&mut self.stage) {
+            Stage::Groups => {
+                for group in items.iter().rev() {
+                    self.groups.push(Group {
+                        name: name_of(group),
+                        delivered: id_in(group, "last-delivered-id")?,
+                        entries_read: group.member("entries-read").and_then(Tree::integer),
+                    });
+                }
+                Stage::Ends
+            }
+            Stage::Ends => {
+                self.last = id_in(reply, "last-generated-id")?;
+                self.length = reply.member("length").and_then(Tree::integer).unwrap_or(0) as usize;
+                let added = reply.member("entries-added").and_then(Tree::integer);
+                self.statistics = added.zip(id_in(reply, "max-deleted-entry-id").ok());
+                Stage::Entries(EntryId::default())
+            }
+            Stage::Entries(_) => {
+                for entry in items {
+                    let id = EntryId::of(entry)?.to_string();
+                    let fields = entry.items().iter().flat_map(Tree::items).filter_map(Tree::bytes);
+                    steps.push(
+                        "XADD",
+                        &[id.as_bytes()].into_iter().chain(fields).collect::<Vec<_>>(),
+                    );
+                }
+                let next = next_page()?;
+                self.has_entries |= !items.is_empty();
+                match next {
+                    Some(next) => Stage::Entries(next),
+                    None => {
+                        self.add_ends(steps);
+                        return Ok(self.begin_group(steps));
+                    }
+                }
+            }
+            Stage::Consumers => {
+                for consumer in items {
+                    steps.push("XGROUP", &[b"CREATECONSUMER", self.group(), &name_of(consumer)]);
+                }
+                Stage::Pending(EntryId::default())
+            }
+            Stage::Pending(_) if items.is_empty() => return Ok(self.end_group(steps)),
+            Stage::Pending(_) => {
+                Stage::Presence(items.iter().map(Pending::of).collect::<Result<_>>()?, next_page()?)
+            }
+            Stage::Presence(mut pending, next) => {
+                self.add_claims(key, pending.drain(..replies.len()).zip(replies), steps)?;
+                match next {
+                    _ if !pending.is_empty() => Stage::Presence(pending, next),
+                    Some(next) => Stage::Pending(next),
+                    None => return Ok(self.end_group(steps)),
+                }
+            }
+        };
+        Ok(true)
+    }
+
+    fn add_ends(&self, steps: &mut Steps) {
+        if !self.has_entries {
+            steps.push("XADD", &[b"MAXLEN", b"0", b"0-1", b"", b""]);
+        }
+        let last = self.last.to_string();
+        steps.push("XSETID", &[last.as_bytes()]);
+        if let Some((added, deleted)) = self.statistics {
+            let words =
+                [&last, "ENTRIESADDED", &added.to_string(), "MAXDELETEDID", &deleted.to_string()];
+            steps.push("XSETID", &words.map(str::as_bytes));
+        }
+    }
+
+    /// Whether there is one.
+    fn begin_group(&mut self, steps: &mut Steps) -> bool {
+        let Some(Group { name, delivered, entries_read }) = self.groups.last() else {
+            return false;
+        };
+        let delivered = delivered.to_string();
+        steps.push("XGROUP", &[b"CREATE", name, delivered.as_bytes()]);
+        if let Some(read) = entries_read.map(|read| read.to_string()) {
+            steps.push(
+                "XGROUP",
+                &[b"SETID", name, delivered.as_bytes(), b"ENTRIESREAD", read.as_bytes()],
+            );
+        }
+        self.stage = Stage::Consumers;
+        true
+    }
+
+    /// Whether there is another.
+    fn end_group(&mut self, steps: &mut Steps) -> bool {
+        self.groups.pop();
+        self.begin_group(steps)
+    }
+
+    fn add_claims<'a>(
+        &self,
+        key: &[u8],
+        pending: impl Iterator<Item = (Pending, &'a Tree<'a>)>,
+        steps: &mut Steps,
+    ) -> Result<()> {
+        let mut tally = Tally::default();
+        for (Pending { id, consumer, idle, deliveries }, found) in pending {
+            if found.items().is_empty() {
+                tally.note(
+                    "a pending entry has been deleted from its stream, so it is left out",
+                    key,
+                );
+                continue;
+            }
+            let (id, idle, deliveries) = (id.to_string(), idle.to_string(), deliveries.to_string());
+            let rest = ["0", &id, "IDLE", &idle, "RETRYCOUNT", &deliveries, "FORCE", "JUSTID"];
+            steps.push(
+                "XCLAIM",
+                &[&[self.group(), &consumer], &rest.map(str::as_bytes)[..]].concat(),
+            );
+        }
+        tally.flush()
+    }
+}
+
+impl Pending {
+    /// From an item of XPENDING's long form.
+    fn of(item: &Tree) -> Result<Self> {
+        let part = |position: usize| item.items().get(position);
+        Ok(Self {
+            id: EntryId::of(item)?,
+            consumer: part(1).and_then(Tree::bytes).unwrap_or_default().into(),
+            idle: part(2).and_then(Tree::integer).unwrap_or(0).max(0),
+            deliveries: part(3).and_then(Tree::integer).unwrap_or(1),
+        })
+    }
+}

@@ -1,0 +1,92 @@
+//! The columns for a row's time to live, score and ID. They are filled beside the columns that a
+//! value is decoded into, and joined to them when the batch is done.
+
+use std::sync::Arc;
+
+use rtunnel_sdk::formats::{Losses, json};
+use rtunnel_sdk::{Batch, Column, DataType, Field, Result, Table, fault};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Side {
+    Ttl,
+    Score,
+    Id,
+}
+
+#[derive(Debug, Clone)]
+pub struct SideColumns {
+    /// Of the whole table.
+    fields: Arc<[Field]>,
+    /// Each with its position in that, which rises.
+    columns: Vec<(Side, usize, Column)>,
+    /// The text of the next rows' cells, by side. Empty is null.
+    current: [Vec<u8>; 3],
+}
+
+impl SideColumns {
+    /// Takes the named columns out of `table`, and puts those that it lacks behind the rest.
+    pub fn split_off(table: &mut Table, named: [(Side, &Option<String>); 3]) -> Result<Self> {
+        let (mut fields, mut columns) =
+            (table.fields.to_vec(), Vec::<(Side, usize, Column)>::new());
+        for (side, name) in
+            named.into_iter().filter_map(|(side, name)| Some((side, name.as_ref()?)))
+        {
+            let position =
+                fields.iter().position(|field| field.name == *name).unwrap_or_else(|| {
+                    let usual = [DataType::BigInt, DataType::Double, DataType::String];
+                    fields.push(Field::new(name, usual[side as usize].clone()));
+                    fields.len() - 1
+                });
+            if columns.iter().any(|column| column.1 == position) {
+                return Err(fault!(
+                    "two of `ttl_field`, `score_field` and `id_field` name the column `{name}`"
+                ));
+            }
+            columns.push((side, position, Column::new(&fields[position].data_type)));
+        }
+        columns.sort_by_key(|column| column.1);
+        let is_value = |position: usize| columns.iter().all(|column| column.1 != position);
+        table.fields =
+            (0..fields.len()).filter(|&at| is_value(at)).map(|at| fields[at].clone()).collect();
+        Ok(Self { fields: fields.into(), columns, current: Default::default() })
+    }
+
+    pub fn fields(&self) -> &Arc<[Field]> {
+        &self.fields
+    }
+
+    #[inline]
+    pub fn has(&self, wanted: Side) -> bool {
+        self.columns.iter().any(|column| column.0 == wanted)
+    }
+
+    pub fn set(&mut self, side: Side, text: &[u8]) {
+        text.clone_into(&mut self.current[side as usize]);
+    }
+
+    /// Adds the cells of the row that follows `rows` others. A fault adds none.
+    #[inline]
+    pub fn fill(&mut self, rows: usize, losses: &mut Losses) -> Result<()> {
+        let filled = self.columns.iter_mut().try_for_each(|(side, position, column)| {
+            match &self.current[*side as usize][..] {
+                [] => column.push_null(),
+                text => {
+                    let name = &self.fields[*position].name;
+                    losses.in_column(name, |losses| json::read_text_cell(text, column, losses))?;
+                }
+            }
+            Ok(())
+        });
+        filled.inspect_err(|_| self.columns.iter_mut().for_each(|column| column.2.truncate(rows)))
+    }
+
+    pub fn join(&mut self, batch: Batch) -> Result<Batch> {
+        let table = batch.table;
+        batch.reshape(table, &self.fields, |mut all| {
+            for (_, position, column) in &mut self.columns {
+                all.insert(*position, std::mem::replace(column, column.empty_like()));
+            }
+            all
+        })
+    }
+}
