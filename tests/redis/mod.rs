@@ -8,6 +8,8 @@ pub mod proxy;
 mod restricted;
 mod resuming;
 mod sentinel;
+mod side_columns;
+mod streams;
 mod tls;
 mod values;
 mod warnings;
@@ -78,7 +80,7 @@ fn assert_list(dump: Dump, count: usize) {
 }
 
 /// How often the server has run a command.
-fn calls(server: &Server, command: &str) -> usize {
+pub fn calls(server: &Server, command: &str) -> usize {
     let stats: String = server.call("INFO commandstats");
     stats
         .split(&format!("cmdstat_{command}:calls="))

@@ -17,6 +17,15 @@ pub enum Action {
 
 /// Asks `decide` about each piece that a client sends. Gives the options that name the proxy.
 pub fn start(server_port: u16, decide: impl FnMut(&str) -> Action + Send + 'static) -> String {
+    format!("host = 127.0.0.1, port = {}", listen(server_port, decide))
+}
+
+/// As [`start`], giving a URL.
+pub fn url(server_port: u16, decide: impl FnMut(&str) -> Action + Send + 'static) -> String {
+    format!("redis://127.0.0.1:{}", listen(server_port, decide))
+}
+
+fn listen(server_port: u16, decide: impl FnMut(&str) -> Action + Send + 'static) -> u16 {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let (port, decide) = (listener.local_addr().unwrap().port(), Arc::new(Mutex::new(decide)));
     thread::spawn(move || {
@@ -27,7 +36,7 @@ pub fn start(server_port: u16, decide: impl FnMut(&str) -> Action + Send + 'stat
             });
         }
     });
-    format!("host = 127.0.0.1, port = {port}")
+    port
 }
 
 fn relay(

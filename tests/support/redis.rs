@@ -26,6 +26,12 @@ impl Server {
         Self::of("redis-server".into(), configuration)
     }
 
+    /// A build that `scripts/setup` has installed: `redis-6`, `redis-8` or `valkey`.
+    pub fn installed(name: &str, configuration: &str) -> Self {
+        let program = if name == "valkey" { "valkey-server" } else { "redis-server" };
+        Self::of(super::tools().join(name).join("bin").join(program), configuration)
+    }
+
     /// Runs another build of the server.
     pub fn of(program: PathBuf, configuration: &str) -> Self {
         let (port, folder) = (free_port(), Scratch::new());
@@ -70,6 +76,15 @@ impl Server {
     /// The options by which a block names this server.
     pub fn options(&self) -> String {
         format!("host = 127.0.0.1, port = {}", self.port)
+    }
+
+    pub fn url(&self) -> String {
+        format!("redis://127.0.0.1:{}", self.port)
+    }
+
+    /// Runs commands, each with spaces between its words, and `;` between them.
+    pub fn script(&self, commands: &str) {
+        self.load(commands.split(';').map(|command| command.split_whitespace().collect()));
     }
 
     pub fn connect(&self, database: u32) -> RedisResult<Connection> {

@@ -1,6 +1,7 @@
 //! The `console` capability: standard output.
 
-use std::io::{IsTerminal, Write};
+use std::io::{ErrorKind, IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use rtunnel_contract::fault;
 
@@ -9,11 +10,24 @@ use super::bindings::Answer;
 use super::bindings::imports::console::Host;
 use crate::diagnostics::printable;
 
+static IS_CLOSED: AtomicBool = AtomicBool::new(false);
+
+/// Whether a plugin found that the reader of standard output had gone, as `head` does.
+pub fn is_closed() -> bool {
+    IS_CLOSED.load(Ordering::Relaxed)
+}
+
 impl Host for Sandbox {
     fn print(&mut self, text: Vec<u8>) -> Answer<()> {
         self.verdict.check()?;
         if !self.access.grants.console {
             return Err(self.verdict.violation("it printed to standard output, which only a sink that declares `console` may, while it runs").into());
+        }
+        if self.access.is_rehearsing() {
+            String::from_utf8_lossy(&text)
+                .lines()
+                .for_each(|line| self.access.rehearse_statement(&format!("print {line}"), [""; 0]));
+            return Ok(());
         }
         if let Some(held) = &self.access.services.held_output {
             let mut held = held.lock();
@@ -38,5 +52,8 @@ pub fn print(mut text: Vec<u8>) -> std::io::Result<()> {
     if out.is_terminal() {
         text = printable(&String::from_utf8_lossy(&text)).into();
     }
-    out.write_all(&text).and_then(|()| out.flush())
+    let written = out.write_all(&text).and_then(|()| out.flush());
+    written.inspect_err(|error| {
+        _ = IS_CLOSED.fetch_or(error.kind() == ErrorKind::BrokenPipe, Ordering::Relaxed)
+    })
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::{Request, Response, Uri};
-use http_body_util::{BodyExt, BodyStream, StreamBody};
+use http_body_util::{BodyExt, BodyStream, Empty, Limited, StreamBody};
 use rtunnel_formats::quote;
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
@@ -120,6 +120,9 @@ impl WasiHttpHooks for Gate {
         _: Pending<()>,
     ) -> Pending<(Response<WasiBody>, Pending<()>)> {
         let (origin, access) = (self.admit(request.uri()), self.access.clone());
+        if access.is_rehearsing() {
+            return Box::new(async move { rehearse(&origin?, &access, request).await });
+        }
         Box::new(async move { send(&origin?, &access, request, options.unwrap_or_default()).await })
     }
 }
@@ -127,6 +130,19 @@ impl WasiHttpHooks for Gate {
 /// The plugin gets the cause in words, which the error codes of `wasi:http` would lose.
 fn in_words(cause: impl fmt::Display) -> Error {
     Error::InternalError(Some(cause.to_string()))
+}
+
+/// Headers and the query are not shown, since they often hold credentials.
+async fn rehearse(
+    origin: &Origin,
+    access: &Access,
+    request: Request<WasiBody>,
+) -> Result<(Response<WasiBody>, Pending<()>), Error> {
+    let line = format!("{} {origin}{}", request.method(), request.uri().path());
+    let body = Limited::new(request.into_body(), access.limits.memory).collect().await;
+    access.rehearse_statement(&line, [body.map_err(in_words)?.to_bytes()]);
+    let empty = Empty::new().map_err(|never| match never {}).boxed_unsync();
+    Ok((Response::new(empty), Box::new(async { Ok(()) })))
 }
 
 async fn send(

@@ -13,6 +13,7 @@ mod limits;
 mod log;
 mod network;
 pub mod redis;
+mod rehearsal;
 mod report;
 mod shelf;
 pub mod sql;
@@ -23,6 +24,7 @@ mod wasi;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 pub use bad_rows::{BadRowPolicy, BadRows};
 use bindings::Answer;
@@ -62,6 +64,8 @@ pub struct Services {
     pub shelf: Option<Arc<Shelf>>,
     /// What plugins print, where standard output has another use.
     pub held_output: Option<Mutex<Vec<u8>>>,
+    /// Nothing is written, popped or acknowledged; see `rehearsal`.
+    pub dry_run: bool,
     /// Ends every call that is under way.
     pub cancel: CancellationToken,
     redis: Arc<redis::JobWide>,
@@ -94,6 +98,7 @@ pub struct Access {
     pub counts: Counts,
     deployments: Mutex<BTreeMap<String, Arc<redis::Deployment>>>,
     tls: tls::LazyConnector,
+    rehearsal: Mutex<rehearsal::Rehearsal>,
 }
 
 impl Access {
@@ -118,7 +123,13 @@ impl Access {
             counts: Counts::default(),
             deployments: Mutex::default(),
             tls: tls::LazyConnector::default(),
+            rehearsal: Mutex::default(),
         }
+    }
+
+    /// The Redis keys that the stage's scans have found so far.
+    pub fn keys_listed(&self) -> u64 {
+        self.deployments.lock().values().map(|each| each.keys_listed.load(Ordering::Relaxed)).sum()
     }
 
     /// The same stage, ready to run.

@@ -27,6 +27,9 @@ pub struct TableCounts {
     pub accepted: u64,
     pub filtered: u64,
     pub rejected: u64,
+    /// All that a source has to read, and how much of it is done, in a unit of its own.
+    pub work: u64,
+    pub work_done: u64,
     /// The plugin's own counters.
     pub own: IndexMap<String, u64>,
 }
@@ -207,6 +210,8 @@ impl Host for Sandbox {
             let figure = match name.as_str() {
                 "accepted" => &mut counts.accepted,
                 "filtered" => &mut counts.filtered,
+                "work" => &mut counts.work,
+                "work done" => &mut counts.work_done,
                 _ if counts.own.len() < MAX_OWN_COUNTERS || counts.own.contains_key(&name) => {
                     counts.own.entry(name).or_default()
                 }

@@ -106,7 +106,12 @@ impl Engine {
                 false => Ok(Self::BuiltIn),
             };
         }
-        if options.state_dir.is_some() {
+        if options.execution.metrics.is_some() {
+            return Err(Problem::new(
+                "--metrics is for the built-in engine; on Flink, the row counts are among Flink's own metrics",
+            ));
+        }
+        if options.execution.state_dir.is_some() {
             return Err(Problem::new(
                 "--state-dir is for the built-in engine; on Flink, set checkpoint.interval in env, and restore with -s SAVEPOINT",
             ));

@@ -1,17 +1,16 @@
 //! `run --engine flink`.
 
-use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Context;
 
 use super::arguments::Run;
-use super::{Failure, print, summary};
+use super::{Failure, Invocation, print, summary};
 use crate::capability::redis;
-use crate::diagnostics::{MASK, Problem, Reporter, eprint_line};
+use crate::diagnostics::{MASK, Problem, Reporter, eprint_line, say};
 use crate::flink::{self, Ending, Installation, Request, Submission};
 use crate::job::{Document, Job};
-use crate::plugin::{Catalog, Runtime};
+use crate::plugin::Catalog;
 
 /// The `-i` arguments, fit for a command line: a value shows only if `show` would show it too.
 pub fn masked_variables(options: &Run, mut document: Document, reporter: &Reporter) -> Vec<String> {
@@ -48,9 +47,9 @@ pub fn run(
     request: &Request,
     job: Job,
     mut catalog: Catalog,
-    runtime: &Arc<Runtime>,
-    reporter: &Arc<Reporter>,
+    invocation: &Invocation,
 ) -> Result<(), Failure> {
+    let (runtime, reporter) = (&catalog.runtime.clone(), &invocation.reporter);
     let (started, flink) = (Instant::now(), Installation::locate()?);
     check_target(request, &flink)?;
     if !options.check && !options.print_command {
@@ -61,7 +60,7 @@ pub fn run(
     let plan = &submission.plan;
     submission.warn_of_local_places();
     let Some(base) = base else {
-        eprint_line(&summary::grants(plan));
+        say(&summary::grants(plan));
         return Ok(());
     };
     // The client may have no way to the servers, and then the cluster finds out.
@@ -86,7 +85,7 @@ pub fn run(
     }
     match flink::follow(&command, folder.path(), plan, runtime).map_err(Failure::Failed)? {
         Ending::Detached => {
-            eprint_line(&format!(
+            say(&format!(
                 "Job {} was submitted; Flink's own pages and commands tell how it ends.",
                 plan.settings.name
             ));
@@ -94,7 +93,7 @@ pub fn run(
         }
         Ending::Ended { outcome, counted } => {
             if counted {
-                summary::print(plan, &outcome, started.elapsed());
+                invocation.summarize(plan, &outcome, started.elapsed());
             }
             Failure::unless_done(outcome)
         }

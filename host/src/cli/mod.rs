@@ -1,107 +1,135 @@
 //! The command line. Rows and requested listings go to standard output, all else to standard error.
+//!
+//! | Modules | Their job |
+//! |---|---|
+//! | `arguments`, `engine_choice`, `failure` | What was asked for, and the exit code. |
+//! | `run`, `local_run`, `flink_run`, `dry_run`, `recovery` | Running a job file. |
+//! | `copy`, `init`, `server` | The commands that write their own job. |
+//! | `progress`, `summary`, `report`, `metrics`, `logging` | What is told about a job. |
+//! | `plugins`, `install`, `new_plugin` | The commands about plugins. |
+//! | `manuals`, `option_reference` | Generated documents. |
 
 mod arguments;
+mod copy;
+mod dry_run;
 mod engine_choice;
+mod failure;
 mod flink_run;
+mod init;
 mod install;
+mod local_run;
 mod logging;
+mod manuals;
+mod metrics;
 mod new_plugin;
+mod option_reference;
 mod plugins;
+mod progress;
 mod recovery;
+mod report;
 mod run;
+mod server;
 mod summary;
 
 use std::io::Write;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use arguments::{Arguments, Command};
 use clap::Parser;
+use failure::Failure;
+use report::Report;
 
-use crate::diagnostics::{Problem, Reporter};
+use crate::capability::console;
+use crate::diagnostics::{Problem, Reporter, terminal};
 use crate::engine::{self, Outcome};
 use crate::flink::worker;
-use crate::plan::PlanError;
-use crate::plugin::Runtime;
+use crate::plan::Plan;
+use crate::plugin::{Catalog, Runtime};
 
-/// Why a command did not succeed.
-enum Failure {
-    /// Exit 2: refused, with nothing written.
-    Rejected(Problem),
-    /// Exit 1: failed while running.
-    Failed(Problem),
-    /// Exit 130: a signal stopped a batch job.
-    Interrupted,
+/// As a shell reports SIGPIPE. Rows were left unprinted, so it cannot be 0.
+const OUTPUT_CLOSED: u8 = 141;
+
+/// What every command has, whatever its own arguments.
+struct Invocation {
+    reporter: Arc<Reporter>,
+    mapping: Option<PathBuf>,
+    report: Option<Report>,
+    started: Instant,
 }
 
-impl From<Problem> for Failure {
-    fn from(problem: Problem) -> Self {
-        Self::Rejected(problem)
+impl Invocation {
+    fn with_catalog<T>(
+        &self,
+        command: impl FnOnce(Catalog) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        with_runtime(|runtime| command(Catalog::new(runtime, self.mapping.as_deref())?))
     }
-}
 
-impl From<PlanError> for Failure {
-    fn from(error: PlanError) -> Self {
-        match error {
-            PlanError::Rejected(problem) => Self::Rejected(problem),
-            PlanError::Failed(problem) => Self::Failed(problem),
-        }
-    }
-}
-
-impl Failure {
-    fn unless_done(outcome: Outcome) -> Result<(), Self> {
-        match outcome {
-            Outcome::Finished | Outcome::Drained => Ok(()),
-            Outcome::Interrupted => Err(Self::Interrupted),
-            Outcome::Rejected(problem) => Err(Self::Rejected(problem)),
-            Outcome::Failed(problem) => Err(Self::Failed(problem)),
+    fn summarize(&self, plan: &Plan, outcome: &Outcome, elapsed: Duration) {
+        self.report.iter().for_each(|report| report.record(plan, elapsed));
+        if !console::is_closed() {
+            summary::print(plan, outcome, elapsed);
         }
     }
 
-    /// Exit 2 promises that nothing was written.
-    fn after_writes(self) -> Self {
-        match self {
-            Self::Rejected(problem) => Self::Failed(problem),
-            other => other,
+    fn dispatch(&mut self, command: &Command, flinks: &[String]) -> Result<(), Failure> {
+        let report = command.execution().and_then(|execution| execution.report.as_deref());
+        self.report = report.map(Report::create).transpose()?;
+        match command {
+            Command::Run(options) => run::run(options, flinks, self),
+            Command::Copy(options) => copy::copy(options, self),
+            Command::Verify(options) => copy::verify(options, self),
+            Command::Init(options) => init::init(options, self),
+            Command::Show { job, reveal } => run::show(job, *reveal, &self.reporter),
+            Command::Plugins { name } => plugins::list_or_describe(name.as_deref(), self),
+            Command::InstallPlugin { sources, sha256, force } => {
+                install::install(sources, sha256, *force)
+            }
+            Command::UninstallPlugin { name } => install::uninstall(name),
+            Command::NewPlugin { dir, role } => new_plugin::create(dir, role),
+            Command::Completions { shell } => manuals::completions(*shell),
+            Command::ManPages { folder } => manuals::man_pages(folder),
+            Command::OptionReference => option_reference::print_page(self),
+            Command::FlinkWorker { folder } => {
+                with_runtime(|runtime| Ok(worker::serve(&runtime, folder.clone())?))
+            }
         }
-    }
-}
-
-impl From<anyhow::Error> for Failure {
-    fn from(error: anyhow::Error) -> Self {
-        Self::Rejected(error.into())
     }
 }
 
 pub fn main() -> ExitCode {
     let (ours, flinks) = engine_choice::split_off_flinks(std::env::args_os().collect());
-    let arguments = Arguments::parse_from(ours);
-    logging::init(arguments.verbose);
+    let Arguments { command, verbose, quiet, plugin_mapping } = Arguments::parse_from(ours);
+    logging::init(verbose);
+    terminal::set_quiet(quiet);
     let reporter =
-        Arc::new(Reporter::new(matches!(&arguments.command, Command::Run(run) if run.strict)));
-    let mapping = arguments.plugin_mapping.as_deref();
-    let outcome = match &arguments.command {
-        Command::Run(options) => run::run(options, &flinks, mapping, &reporter),
-        Command::Show { job, reveal } => run::show(job, *reveal, &reporter),
-        Command::Plugins { name } => plugins::list_or_describe(name.as_deref(), mapping),
-        Command::InstallPlugin { sources, sha256, force } => {
-            install::install(sources, sha256, *force)
-        }
-        Command::UninstallPlugin { name } => install::uninstall(name),
-        Command::NewPlugin { dir, role } => new_plugin::create(dir, role),
-        Command::FlinkWorker { folder } => {
-            with_runtime(|runtime| Ok(worker::serve(&runtime, folder.clone())?))
-        }
+        Arc::new(Reporter::new(command.execution().is_some_and(|execution| execution.strict)));
+    let mut invocation = Invocation {
+        reporter: reporter.clone(),
+        mapping: plugin_mapping,
+        report: None,
+        started: Instant::now(),
     };
-    let (problem, code) = match outcome {
-        Ok(()) => return ExitCode::SUCCESS,
-        Err(Failure::Interrupted) => return ExitCode::from(130),
-        Err(Failure::Failed(problem)) => (problem, 1),
-        Err(Failure::Rejected(problem)) => (problem, 2),
+    let (problem, mut code) = match invocation.dispatch(&command, &flinks) {
+        Ok(()) => (None, 0),
+        Err(_) if console::is_closed() => (None, OUTPUT_CLOSED),
+        Err(Failure::Interrupted) => (None, 130),
+        Err(Failure::Failed(problem)) => (Some(problem), 1),
+        Err(Failure::Rejected(problem)) => (Some(problem), 2),
     };
-    reporter.error(&problem);
-    logging::copy_to_file(tracing::Level::ERROR, &problem.message);
+    if let Some(problem) = &problem {
+        reporter.error(problem);
+        logging::copy_to_file(tracing::Level::ERROR, &problem.message);
+    }
+    if let Some(Err(unwritten)) =
+        invocation.report.map(|report| report.finish(code, problem.as_ref(), &reporter))
+    {
+        reporter.error(&unwritten);
+        code = code.max(1);
+    }
     ExitCode::from(code)
 }
 

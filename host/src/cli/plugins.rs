@@ -1,19 +1,16 @@
 //! `plugins`: the list, and one plugin's options.
 
-use std::path::Path;
+use rtunnel_contract::{Capability, OptionSpec, Role};
 
-use rtunnel_contract::{Capability, OptionSpec, OptionType, Role};
-
-use super::{Failure, print, table, with_runtime};
+use super::option_reference::{Entry, entries};
+use super::{Failure, Invocation, print, table};
 use crate::capability::Limits;
 use crate::diagnostics::{Problem, did_you_mean, printable_line};
-use crate::job::options::describe;
 use crate::plan::host_options;
 use crate::plugin::{Catalog, Origin, Plugin};
 
-pub fn list_or_describe(name: Option<&str>, mapping: Option<&Path>) -> Result<(), Failure> {
-    with_runtime(|runtime| {
-        let mut catalog = Catalog::new(runtime, mapping)?;
+pub fn list_or_describe(name: Option<&str>, invocation: &Invocation) -> Result<(), Failure> {
+    invocation.with_catalog(|mut catalog| {
         let all: Vec<(Role, String)> = Role::ALL
             .into_iter()
             .flat_map(|role| catalog.names(role).into_iter().map(move |name| (role, name)))
@@ -80,38 +77,18 @@ fn page(plugin: &Plugin) -> String {
         String::new(),
         "Options:".into(),
     ];
-    option_lines(&spec.options, "  ", &mut lines);
+    lines.extend(option_lines(&spec.options));
     lines.extend([String::new(), "Options that the host reads:".into()]);
     let mut hosts = host_options(spec);
     hosts.retain(|option| !spec.options.iter().any(|own| own.name == option.name));
-    option_lines(&hosts, "  ", &mut lines);
+    lines.extend(option_lines(&hosts));
     lines.iter().map(|line| printable_line(line)).collect::<Vec<_>>().join("\n")
 }
 
-fn option_lines(options: &[OptionSpec], indent: &str, lines: &mut Vec<String>) {
-    for option in options {
-        let mut facts = vec![describe(&option.option_type)];
-        facts.extend(option.required.then(|| "required".into()));
-        facts.extend(option.default.iter().map(|default| format!("default {default}")));
-        facts.extend(option.aliases.iter().map(|alias| format!("also written {alias}")));
-        lines.push(format!("{indent}{}: {}", option.name, facts.join("; ")));
-        lines.extend((!option.help.is_empty()).then(|| format!("{indent}    {}", option.help)));
-        let mut inner = &option.option_type;
-        while let OptionType::List(item) | OptionType::Map(item) = inner {
-            inner = item;
-        }
-        if let OptionType::Object(members) = inner {
-            // Entries such as those of `tables_configs` repeat the options around them.
-            let (repeated, own): (Vec<_>, Vec<_>) = members
-                .iter()
-                .cloned()
-                .partition(|member| options.iter().any(|outer| outer.name == member.name));
-            let repeated: Vec<String> = repeated.into_iter().map(|member| member.name).collect();
-            lines.extend(
-                (!repeated.is_empty())
-                    .then(|| format!("{indent}    Takes {}.", repeated.join(", "))),
-            );
-            option_lines(&own, &format!("{indent}    "), lines);
-        }
-    }
+fn option_lines(options: &[OptionSpec]) -> Vec<String> {
+    let lines = |entry: Entry| {
+        let help = (!entry.help.is_empty()).then(|| format!("      {}", entry.help));
+        [format!("  {}: {}", entry.name, entry.facts)].into_iter().chain(help)
+    };
+    entries(options, "").into_iter().flat_map(lines).collect()
 }

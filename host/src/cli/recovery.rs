@@ -2,7 +2,7 @@
 
 use rtunnel_contract::fault;
 
-use crate::diagnostics::{Problem, eprint_line};
+use crate::diagnostics::{Problem, eprint_line, say};
 use crate::plan::Plan;
 use crate::state::{Progress, StateFolder};
 
@@ -37,7 +37,7 @@ pub fn announce(folder: &StateFolder, plan: &Plan) {
     }
     let rows: u64 =
         folder.stages().iter().flat_map(|stage| &stage.shares).map(|share| share.rows).sum();
-    eprint_line(&match folder.checkpoint() {
+    say(&match folder.checkpoint() {
         0 => "starting over: the earlier run did not reach a checkpoint".into(),
         checkpoint => format!("continuing from checkpoint {checkpoint}, after {rows} rows"),
     });

@@ -8,11 +8,11 @@ use rtunnel_contract::Role;
 
 use super::{logging, table};
 use crate::capability::{Services, TableCounts};
-use crate::diagnostics::{eprint_line, printable_line};
+use crate::diagnostics::{printable_line, say};
 use crate::engine::Outcome;
 use crate::plan::{Plan, Stage};
 
-fn heading(stage: &Stage) -> String {
+pub fn heading(stage: &Stage) -> String {
     format!("{} (line {})", stage.access.label, stage.line)
 }
 
@@ -62,7 +62,7 @@ pub fn grants(plan: &Plan) -> String {
     lines.join("\n")
 }
 
-fn total(plan: &Plan, role: Role, figure: fn(&TableCounts) -> u64) -> u64 {
+pub fn total(plan: &Plan, role: Role, figure: fn(&TableCounts) -> u64) -> u64 {
     let stages = plan.stages.iter().filter(|stage| stage.role() == role);
     stages.map(|stage| stage.access.counts.sum(figure)).fold(0, u64::saturating_add)
 }
@@ -93,10 +93,10 @@ pub fn print(plan: &Plan, outcome: &Outcome, elapsed: Duration) {
     reporter.print_counted();
     bad_rows.warn_of_total(reporter);
     let counts = counts(plan, outcome, elapsed);
-    eprint_line(&counts);
+    say(&counts);
     logging::copy_to_file(tracing::Level::INFO, &counts);
     if plan.settings.closing_statistics {
-        eprint_line(&statistics(plan, elapsed));
+        say(&statistics(plan, elapsed));
     }
 }
 

@@ -2,12 +2,14 @@
 
 mod reporter;
 mod secrets;
+pub mod terminal;
 mod text;
 
 pub use reporter::{Reporter, Vocabulary};
 pub use secrets::{MASK, Secrets};
 use serde::{Deserialize, Serialize};
-pub use text::{did_you_mean, eprint_line, printable, printable_line, shortened};
+pub use terminal::{eprint_line, say};
+pub use text::{did_you_mean, printable, printable_line, shortened};
 
 /// A place in the job file, counted in characters from 1. The default stands for none.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,7 +1,6 @@
-use std::collections::HashSet;
 use std::sync::OnceLock;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use parking_lot::{Mutex, RwLock};
 use unicode_width::UnicodeWidthStr;
 
@@ -26,7 +25,7 @@ pub struct Reporter {
     pub secrets: RwLock<Secrets>,
     /// The warnings, where another process shows them.
     held: Option<Mutex<Vec<Problem>>>,
-    shown: Mutex<HashSet<String>>,
+    shown: Mutex<IndexSet<(u32, String)>>,
     /// Warnings about values, each with how many and an example.
     counted: Mutex<IndexMap<String, (u64, String)>>,
 }
@@ -70,9 +69,7 @@ impl Reporter {
     /// A warning about something that the user asked for or cannot help, so never a fault.
     pub fn notice(&self, problem: &Problem) {
         let mut shown = self.shown.lock();
-        if shown.len() < MAX_WARNINGS
-            && shown.insert(format!("{}:{}", problem.at.line, problem.message))
-        {
+        if shown.len() < MAX_WARNINGS && shown.insert((problem.at.line, problem.message.clone())) {
             match &self.held {
                 Some(held) => held.lock().push(problem.clone()),
                 None => eprint_line(&self.render("warning", problem)),
@@ -98,6 +95,7 @@ impl Reporter {
     pub fn print_counted(&self) {
         for (message, (count, example)) in self.counted.lock().iter() {
             let times = if *count == 1 { "once".into() } else { format!("{count} times") };
+            let message = self.translated(message);
             eprint_line(&format!("warning: {times}, for example at {example}: {message}"));
         }
     }
@@ -106,11 +104,20 @@ impl Reporter {
         eprint_line(&self.render("error", problem));
     }
 
+    /// The messages of those shown so far.
+    pub fn warnings(&self) -> Vec<String> {
+        self.shown.lock().iter().map(|(_, message)| self.translated(message)).collect()
+    }
+
+    /// In the words of the job file's dialect.
+    pub fn translated(&self, message: &str) -> String {
+        let vocabulary = self.vocabulary.get().copied().unwrap_or_default();
+        vocabulary.iter().fold(message.into(), |text, (ours, theirs)| text.replace(ours, theirs))
+    }
+
     fn render(&self, severity: &str, problem: &Problem) -> String {
         let Problem { message, at, excerpt, .. } = problem;
-        let translate = |text: String, (ours, theirs): &(&str, &str)| text.replace(ours, theirs);
-        let vocabulary = self.vocabulary.get().copied().unwrap_or_default();
-        let message = vocabulary.iter().fold(message.clone(), translate);
+        let message = self.translated(message);
         let Some((name, text)) = self.file.get().filter(|_| at.line > 0) else {
             return format!("{severity}: {message}");
         };

@@ -1,5 +1,3 @@
-use std::io::Write;
-
 const MAX_MESSAGE_BYTES: usize = 4_000;
 
 /// Escapes control codes and direction overrides, so that text from a plugin or a server cannot
@@ -30,11 +28,6 @@ fn escape(text: &str, keep: impl Fn(char) -> bool) -> String {
 /// As much of a plugin's message as is shown.
 pub fn shortened(message: &str) -> &str {
     &message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)]
-}
-
-/// Unlike `eprintln!`, this does not panic when standard error is closed.
-pub fn eprint_line(text: &str) {
-    let _ = std::io::stderr().write_all(format!("{}\n", printable(text)).as_bytes());
 }
 
 /// `; did you mean ...?` with the nearest candidate, or nothing if none is near.

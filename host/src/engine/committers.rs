@@ -33,8 +33,9 @@ impl<'a> Committers<'a> {
         self.folder.as_ref().map_or(0, |folder| folder.checkpoint())
     }
 
-    /// Begins the sinks, and makes the commits that the stored checkpoint may still lack.
+    /// Claims the folder, begins the sinks, and makes the commits that the stored checkpoint may still lack.
     pub fn begin(&mut self) -> Result<(), Problem> {
+        self.folder.iter_mut().try_for_each(|folder| folder.claim(self.control.plan))?;
         let stages = self.control.plan.stages.iter().enumerate();
         for (position, stage) in stages.filter(|(_, stage)| stage.role() == Role::Sink) {
             let mut instance = stage.instance()?;

@@ -3,12 +3,13 @@
 //! Each reader, transform and writer is an instance with a thread of its own, joined to the next
 //! by bounded queues (`flow`), so reading, computing and writing overlap. The `coordinator` sends
 //! barriers through those queues, and the `committers` store and commit each checkpoint.
-//! `control` and `signals` are how all of them stop.
+//! `control` and `signals` are how all of them stop. A `dry_run` needs none of that.
 
 pub mod backlog;
 mod committers;
 mod control;
 mod coordinator;
+pub mod dry_run;
 mod flow;
 mod reader;
 mod scheduling;
@@ -47,13 +48,13 @@ pub fn run(
     plan: &Plan,
     runtime: &Arc<Runtime>,
     signals: &Signals,
-    mut folder: Option<&mut StateFolder>,
+    folder: Option<&mut StateFolder>,
 ) -> Outcome {
     wake_politely();
     let mut saved = folder.as_ref().map(|folder| folder.stages().to_vec()).unwrap_or_default();
     saved.resize_with(plan.stages.len(), StageState::default);
     let progress = folder.as_ref().map(|folder| folder.progress()).unwrap_or_default();
-    match prepare(plan, runtime, &saved, folder.as_deref_mut()) {
+    match prepare(plan, runtime, &saved) {
         Err(PlanError::Rejected(problem)) => return Outcome::Rejected(problem),
         Err(PlanError::Failed(problem)) => return Outcome::Failed(problem),
         Ok(()) => {}
@@ -72,12 +73,7 @@ pub fn run(
 }
 
 /// Everything that comes before the first write.
-fn prepare(
-    plan: &Plan,
-    runtime: &Runtime,
-    saved: &[StageState],
-    folder: Option<&mut StateFolder>,
-) -> Result<(), PlanError> {
+fn prepare(plan: &Plan, runtime: &Runtime, saved: &[StageState]) -> Result<(), PlanError> {
     for (stage, state) in plan.stages.iter().zip(saved) {
         let failed = |fault| PlanError::Failed(stage.problem(fault));
         redis::recall(&stage.access, &state.memory).map_err(failed)?;
@@ -90,8 +86,10 @@ fn prepare(
     }
     let shares = saved.iter().flat_map(|state| &state.shares);
     plan.services.bad_rows.continue_from(shares.map(|share| share.rejected).sum());
-    plan.services.bad_rows.open_file()?;
-    folder.map_or(Ok(()), |folder| folder.claim(plan)).map_err(PlanError::Failed)
+    if !plan.services.dry_run {
+        plan.services.bad_rows.open_file()?;
+    }
+    Ok(())
 }
 
 /// Whether the job ran to its end.
@@ -103,7 +101,9 @@ fn move_rows<'job>(
 ) -> bool {
     let Some(sources) = survey(control, saved) else { return false };
     let job_throttle = Arc::new(Mutex::new(Throttle::new(control.plan.settings.job_rate)));
-    let readers = Readers { sources, job_throttle };
+    let mut readers = Readers { sources, job_throttle, await_checkpoint: false };
+    readers.await_checkpoint =
+        control.plan.stores_checkpoints() && committers.stored() == 0 && readers.allow_checkpoint();
     let begun = control.attempt(|| committers.begin());
     std::thread::scope(|scope| {
         let mut coordinator = Coordinator::new(control, &readers, committers, events);

@@ -43,6 +43,9 @@ pub enum Command {
 pub struct Readers<'a> {
     pub sources: Vec<SharedSource<'a>>,
     pub job_throttle: Arc<Mutex<Throttle>>,
+    /// Nothing is read until the job's first checkpoint is stored, so that a sink that is not told
+    /// of an earlier run can be sure that it has written nothing yet.
+    pub await_checkpoint: bool,
 }
 
 impl Readers<'_> {
@@ -70,6 +73,7 @@ pub struct Reader<'a> {
     /// Its `done`, `rows`, and the `rejected` of earlier runs.
     progress: Share,
     reading: bool,
+    awaits_checkpoint: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -105,6 +109,7 @@ impl<'a> Reader<'a> {
             checkpoint: 0,
             progress: Share { done: source.enumerator.lock().is_none(), ..saved },
             reading: true,
+            awaits_checkpoint: readers.await_checkpoint,
             // Taken last, so that a failure is recorded before the queues close.
             outlet: std::mem::take(outlet),
         })
@@ -127,16 +132,18 @@ impl<'a> Reader<'a> {
     fn serve(&mut self) -> Result<bool, Problem> {
         let mut pause = Duration::ZERO;
         loop {
-            let command = match self.reading && !self.control.is_stopping() {
-                true => self.commands.recv_timeout(std::mem::take(&mut pause)),
-                false => self.commands.recv().map_err(Into::into),
-            };
+            let command =
+                match self.reading && !self.awaits_checkpoint && !self.control.is_stopping() {
+                    true => self.commands.recv_timeout(std::mem::take(&mut pause)),
+                    false => self.commands.recv().map_err(Into::into),
+                };
             match command {
                 Err(RecvTimeoutError::Timeout) => pause = self.step()?,
                 Err(RecvTimeoutError::Disconnected) => return Ok(false),
                 Ok(Command::Drain) => self.end_data()?,
                 Ok(Command::Barrier(barrier)) => self.pass(barrier)?,
                 Ok(Command::Complete { checkpoint, last }) => {
+                    self.awaits_checkpoint = false;
                     self.instance.checkpoint_complete(checkpoint)?;
                     if last {
                         return Ok(true);

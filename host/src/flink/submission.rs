@@ -74,7 +74,7 @@ impl Submission {
                 &job,
                 catalog,
                 reporter,
-                Occasion { job_id: plan::new_job_id(), connect, shelf },
+                Occasion { job_id: plan::new_job_id(), connect, shelf, dry_run: false },
             )
         };
         let mut plan = plan_for(&configuration)?;

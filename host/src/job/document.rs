@@ -53,6 +53,11 @@ impl Document {
         seatunnel::Document::parse(text, is_json, &variables, reporter).map(Self::SeaTunnel)
     }
 
+    /// A SeaTunnel job that rtunnel has written itself, and whose lines the user has not seen.
+    pub fn generated(text: &str, reporter: &Reporter) -> Result<Self, Problem> {
+        seatunnel::Document::parse(text, false, &Default::default(), reporter).map(Self::SeaTunnel)
+    }
+
     pub fn tree(&self) -> &Node {
         match self {
             Self::SeaTunnel(document) => document.tree(),

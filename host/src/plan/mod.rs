@@ -44,12 +44,14 @@ impl From<Problem> for PlanError {
 }
 
 /// The run that a job is planned for.
+#[derive(Default)]
 pub struct Occasion {
     pub job_id: u64,
     /// Without it, the stages behind a source that has to connect get only their options checked.
     pub connect: bool,
     /// Checkpoints are stored, and these files with them.
     pub shelf: Option<Arc<Shelf>>,
+    pub dry_run: bool,
 }
 
 /// Small enough to survive as a double in a JavaScript plugin.
@@ -67,7 +69,8 @@ pub fn plan(
     let mut job = JobInfo::default();
     (job.name, job.mode) = (settings.name.clone(), settings.mode);
     (job.id, job.recovery) = (occasion.job_id, occasion.shelf.is_some());
-    let services = Services::new(reporter.clone(), bad_row_policy(settings), occasion.shelf);
+    let mut services = Services::new(reporter.clone(), bad_row_policy(settings), occasion.shelf);
+    (job.dry_run, services.dry_run) = (occasion.dry_run, occasion.dry_run);
     let services = Arc::new(services);
 
     let mut planner = stage::Planner {

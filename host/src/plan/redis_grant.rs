@@ -15,6 +15,7 @@ use crate::diagnostics::Problem;
 use crate::job::Node;
 use crate::job::options::OptionReader;
 
+const MODES: [&str; 4] = ["single", "cluster", "sentinel", "auto"];
 const DAY_MILLISECONDS: i64 = 86_400_000;
 
 #[derive(Deserialize)]
@@ -44,6 +45,8 @@ struct Written {
     channels: Option<Vec<String>>,
     #[serde(rename = "consume.patterns")]
     patterns: Option<Vec<String>>,
+    #[serde(rename = "consume.group")]
+    group: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
@@ -52,12 +55,17 @@ enum Mode {
     Single,
     Cluster,
     Sentinel,
+    Auto,
 }
 
 fn connection_specs(role: Role) -> Vec<OptionSpec> {
     let server = [
-        OptionSpec::choice("mode", &["single", "cluster", "sentinel"], "The kind of deployment.")
-            .default("single"),
+        OptionSpec::choice(
+            "mode",
+            &MODES,
+            "The kind of deployment; auto finds out whether `host` is a node of a cluster.",
+        )
+        .default("single"),
         OptionSpec::string("host", "The server, in single mode."),
         // Other modes ignore it, whatever its value, so its range is checked later.
         OptionSpec::integer("port", i64::MIN..=i64::MAX, "Its port, from 1 to 65535.")
@@ -94,6 +102,10 @@ fn connection_specs(role: Role) -> Vec<OptionSpec> {
         OptionSpec::strings("consume.lists", "The lists that a plugin with an inbox may pop from."),
         OptionSpec::strings("consume.channels", "Or the channels that it may subscribe to."),
         OptionSpec::strings("consume.patterns", "Or the patterns of those channels."),
+        OptionSpec::string(
+            "consume.group",
+            "The group in whose name it may read and acknowledge the streams that match `keys`.",
+        ),
     ];
     let feeds = feeds.into_iter().filter(|_| role == Role::Source);
     server.into_iter().chain(tls::Settings::specs()).chain(behaviour).chain(feeds).collect()
@@ -177,7 +189,7 @@ fn grant(reader: &OptionReader, block: &Node, role: Role) -> Result<Grant, Probl
     let problem = |option: &str, message: &str| reader.problem_with(block, option, message);
     let names_a_server = block.option("host").or(block.option("nodes")).is_some();
     if let Some(node) = block.option("url").filter(|node| is_redis_url(node) || !names_a_server) {
-        if node.one_or_many().len() != 1 && written.mode == Mode::Single
+        if node.one_or_many().len() != 1 && matches!(written.mode, Mode::Single | Mode::Auto)
             || node.one_or_many().is_empty()
         {
             return Err(reader
@@ -199,10 +211,11 @@ fn grant(reader: &OptionReader, block: &Node, role: Role) -> Result<Grant, Probl
         ],
         Mode::Cluster => &["host", "master_name", "sentinel_auth", "sentinel_user"],
         Mode::Sentinel => &["host"],
+        Mode::Auto => &["nodes", "master_name", "sentinel_auth", "sentinel_user"],
     };
     let servers = written.servers(reader, block)?;
     for option in unused.iter().filter(|option| block.option(option).is_some()) {
-        let mode = ["single", "cluster", "sentinel"][written.mode as usize];
+        let mode = MODES[written.mode as usize];
         reader
             .reporter
             .warn(problem(option, &format!("`{option}` is ignored with mode = {mode}")))?;
@@ -239,18 +252,20 @@ fn grant(reader: &OptionReader, block: &Node, role: Role) -> Result<Grant, Probl
         }
     };
     let narrowed = written.narrowed.as_deref();
+    let mut keys = match role {
+        Role::Sink => KeyAccess::writing(narrowed),
+        _ => KeyAccess::reading(&patterns, narrowed),
+    };
+    keys.group.clone_from(&written.group);
     Ok(Grant {
         servers,
         login: login(&written.user, &written.auth),
         database: written.db_num,
         tls: written.tls.then_some(tls),
-        keys: if role == Role::Sink {
-            KeyAccess::writing(narrowed)
-        } else {
-            KeyAccess::reading(&patterns, narrowed)
-        },
+        keys,
         read_from_replicas: written.mode != Mode::Single
             && feed.is_none()
+            && written.group.is_none()
             && written.read_from.as_deref() == Some("replica"),
         wait_for_replicas: written.wait_for_replicas == Some(true),
         timeout: Duration::from_millis(written.timeout_ms),
@@ -319,7 +334,7 @@ impl Written {
 
     fn servers(&self, reader: &OptionReader, block: &Node) -> Result<Servers, Problem> {
         let problem = |option: &str, message: &str| reader.problem_with(block, option, message);
-        if self.mode == Mode::Single {
+        if matches!(self.mode, Mode::Single | Mode::Auto) {
             let hint = if self.nodes.is_empty() {
                 "or write `url`"
             } else {
@@ -342,7 +357,12 @@ impl Written {
             let port = port.ok_or_else(|| {
                 problem("port", &format!("`port` must be between 1 and 65535, not {}", self.port))
             })?;
-            return Ok(Servers::Single(Address::new(host, port)));
+            let address = Address::new(host, port);
+            return Ok(if self.mode == Mode::Auto {
+                Servers::Either(address)
+            } else {
+                Servers::Single(address)
+            });
         }
         if self.nodes.is_empty() {
             return Err(problem(

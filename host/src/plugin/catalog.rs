@@ -42,7 +42,7 @@ impl fmt::Display for Origin {
 }
 
 pub struct Catalog {
-    runtime: Arc<Runtime>,
+    pub runtime: Arc<Runtime>,
     home: Home,
     installed: Mapping,
     /// Each with the folder that its paths start from.

@@ -13,7 +13,7 @@ use super::disk::sync_folder;
 use super::grant::Place;
 use crate::capability::Sandbox;
 use crate::capability::bindings::Answer;
-use crate::capability::bindings::imports::files::{Entry, Host, HostReader, HostWriter};
+use crate::capability::bindings::imports::files::{Entry, Host, HostReader, HostWriter, Kind};
 
 const MAX_READ_BYTES: u32 = 4 << 20;
 
@@ -23,8 +23,8 @@ pub struct Reader {
 }
 
 pub struct Writer {
-    file: File,
-    folder: Dir,
+    /// With its folder. None in a dry run.
+    file: Option<(File, Dir)>,
     path: String,
 }
 
@@ -75,8 +75,31 @@ impl Sandbox {
     }
 }
 
+impl Sandbox {
+    /// A dry run shows the change, and gives `imagined` for its result.
+    fn change<T>(
+        &self,
+        verb: &str,
+        path: &str,
+        imagined: T,
+        work: impl FnOnce(&Place) -> io::Result<T>,
+    ) -> Answer<T> {
+        self.on_disk(Need::Write, verb, path, |place| {
+            if !self.access.is_rehearsing() {
+                return work(place);
+            }
+            self.access.rehearse_statement(verb, [path]);
+            Ok(imagined)
+        })
+    }
+}
+
 impl Host for Sandbox {
     fn status(&mut self, path: String) -> wasmtime::Result<Answer<Option<Entry>>> {
+        if let Some(&size) = self.access.rehearsal.lock().files.get(&path) {
+            let name = Path::new(&path).file_name().unwrap_or_default().to_string_lossy().into();
+            return Ok(Ok(Some(Entry { name, kind: Kind::File, link: false, size, modified: 0 })));
+        }
         Ok(self.on_disk(Need::Look, "look at", &path, |place| place.status()))
     }
 
@@ -95,17 +118,17 @@ impl Host for Sandbox {
     }
 
     fn make_folder(&mut self, path: String) -> wasmtime::Result<Answer<()>> {
-        Ok(self.on_disk(Need::Write, "make the folder", &path, |place| place.make_folder()))
+        Ok(self.change("make the folder", &path, (), |place| place.make_folder()))
     }
 
     fn rename(&mut self, source: String, target: String) -> wasmtime::Result<Answer<()>> {
         let verb = format!("move {source} to");
         let from = self.place(Need::Write, "move", &source).map_err(Into::into);
-        Ok(from.and_then(|from| self.on_disk(Need::Write, &verb, &target, |to| from.rename_to(to))))
+        Ok(from.and_then(|from| self.change(&verb, &target, (), |to| from.rename_to(to))))
     }
 
     fn remove(&mut self, path: String) -> wasmtime::Result<Answer<bool>> {
-        Ok(self.on_disk(Need::Write, "remove", &path, |place| place.remove()))
+        Ok(self.change("remove", &path, true, |place| place.remove()))
     }
 }
 
@@ -138,28 +161,36 @@ impl Sandbox {
     fn write_file(
         &self,
         writer: &Resource<Writer>,
-        work: impl FnOnce(&Writer) -> io::Result<()>,
+        work: impl FnOnce(&File, &Dir) -> io::Result<()>,
     ) -> wasmtime::Result<Answer<()>> {
         let writer = self.handles.get(writer)?;
         let fail = |error| self.verdict.fail(failed("write", &writer.path, &error));
-        Ok(self.verdict.check().and_then(|()| work(writer).map_err(fail)).map_err(Into::into))
+        let work = || writer.file.as_ref().map_or(Ok(()), |(file, folder)| work(file, folder));
+        Ok(self.verdict.check().and_then(|()| work().map_err(fail)).map_err(Into::into))
     }
 }
 
 impl HostWriter for Sandbox {
     fn open(&mut self, path: String, append: bool) -> wasmtime::Result<Answer<Resource<Writer>>> {
-        let created = self.on_disk(Need::Write, "write", &path, |place| place.create(append));
-        self.hold(created.map(|(file, folder)| Writer { file, folder, path }))
+        let created = self.change("write", &path, None, |place| place.create(append).map(Some));
+        self.hold(created.map(|file| Writer { file, path }))
     }
 
     fn write(&mut self, writer: Resource<Writer>, data: Vec<u8>) -> wasmtime::Result<Answer<()>> {
-        self.write_file(&writer, |writer| (&writer.file).write_all(&data))
+        if self.access.is_rehearsing() {
+            let path = self.handles.get(&writer)?.path.clone();
+            *self.access.rehearsal.lock().files.entry(path).or_default() += data.len() as u64;
+            String::from_utf8_lossy(&data)
+                .lines()
+                .for_each(|line| self.access.rehearse_statement(&format!("| {line}"), [""; 0]));
+        }
+        self.write_file(&writer, |mut file, _| file.write_all(&data))
     }
 
     fn sync(&mut self, writer: Resource<Writer>) -> wasmtime::Result<Answer<()>> {
-        self.write_file(&writer, |writer| {
-            writer.file.sync_all()?;
-            sync_folder(&writer.folder, Path::new(""))
+        self.write_file(&writer, |file, folder| {
+            file.sync_all()?;
+            sync_folder(folder, Path::new(""))
         })
     }
 

@@ -1,5 +1,6 @@
 //! The `redis` interface's resources, and how much of them an instance may hold.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,7 +16,10 @@ use super::inbox::{Consumer, Inbox};
 use super::job_wide::Database;
 use super::listing::{Listing, Subject};
 use super::once::Markers;
+use super::resp::kind;
+use super::rules::Rules;
 use super::session::Session;
+use super::{dumps, temporary};
 use crate::capability::bindings::Answer;
 use crate::capability::bindings::imports::redis as wit;
 use crate::capability::{Access, Sandbox, Shelf, Verdict};
@@ -31,6 +35,10 @@ pub struct Connection {
     pub(super) session: Session,
     pub(super) database: Arc<Database>,
     name: String,
+    /// How the names of the stage's temporary keys end.
+    temporary: String,
+    /// In a dry run, a sink's pipelines that were shown and not sent.
+    rehearsed: VecDeque<Pipeline>,
 }
 
 /// One instance's use of the capability.
@@ -107,26 +115,54 @@ pub(super) async fn connect(
         database: access.services.redis.database(&session),
         session,
         name: name.into(),
+        temporary: temporary::ending(&access.id),
+        rehearsed: VecDeque::new(),
     })
 }
 
 impl Connection {
-    async fn submit(&mut self, commands: wit::Commands, verdict: &Verdict) -> Result<(), Fault> {
-        if self.session.pending() >= MAX_PENDING_PIPELINES
+    async fn submit(
+        &mut self,
+        commands: wit::Commands,
+        access: &Access,
+        verdict: &Verdict,
+    ) -> Result<(), Fault> {
+        if self.session.pending() + self.rehearsed.len() >= MAX_PENDING_PIPELINES
             || self.session.pending_bytes() > MAX_PENDING_BYTES
         {
             return Err(verdict.violation(format_args!("it has more than {MAX_PENDING_PIPELINES} Redis pipelines or 64 MB of commands pending")));
         }
         let pipeline = self.admit(commands, verdict)?;
+        if rehearse(access, &pipeline) {
+            self.rehearsed.push_back(pipeline);
+            return Ok(());
+        }
+        if access.services.dry_run && pipeline.iter().any(|command| command.writes()) {
+            return Err(verdict.violation("it tried to consume a stream in a dry run"));
+        }
         self.session.submit(pipeline).await
+    }
+
+    async fn wait(&mut self) -> Result<wit::Replies, Fault> {
+        if let Some(pipeline) = self.rehearsed.pop_front() {
+            return Ok(imagined_replies(&pipeline));
+        }
+        let replies = self.session.wait().await?;
+        Ok(wit::Replies { kinds: replies.kinds, sizes: replies.sizes, data: replies.data })
+    }
+
+    fn temporary(&self, key: &[u8]) -> Vec<u8> {
+        temporary::name(key, &self.temporary, self.session.topology.is_cluster())
     }
 
     fn admit(&self, commands: wit::Commands, verdict: &Verdict) -> Result<Pipeline, Fault> {
         let pipeline = Packed::checked(commands.arguments.offsets, commands.arguments.data)
-            .and_then(|arguments| {
-                Pipeline::checked(&commands.counts, arguments, &self.session.deployment.grant.keys)
-            })
+            .and_then(|arguments| Pipeline::parse(&commands.counts, arguments))
             .map_err(|attempt| verdict.violation(attempt))?;
+        let rules =
+            Rules { access: &self.session.deployment.grant.keys, temporary: &self.temporary };
+        let allowed = pipeline.iter().try_for_each(|command| rules.check(command));
+        allowed.map_err(|attempt| verdict.violation(attempt))?;
         if let Some(key) = self.database.watch(&pipeline)? {
             self.session.deployment.warn_of_key("a key was read after the job itself had written to it; write to other keys or another database", &key)?;
         }
@@ -146,8 +182,8 @@ impl Connection {
                     KEY_TYPES.join(", ")
                 ))
             }
-            wit::Subject::Keys(wit::KeySearch { pattern, key_type }) => {
-                Ok(Subject::Keys { pattern, key_type })
+            wit::Subject::Keys(wit::KeySearch { pattern, key_type, enough }) => {
+                Ok(Subject::Keys { pattern, key_type, enough })
             }
             wit::Subject::Members(key) | wit::Subject::Fields(key) if !access.allows(&key) => Err(
                 format!("it scanned the key {}, but its block lets it only {access}", quote(key)),
@@ -160,7 +196,7 @@ impl Connection {
     async fn clear_once(
         &mut self,
         keys: wit::Packed,
-        remember: bool,
+        stage: &Access,
         verdict: &Verdict,
     ) -> Result<(), Fault> {
         let access = &self.session.deployment.grant.keys;
@@ -175,8 +211,38 @@ impl Connection {
                 quote(key)
             )));
         }
-        self.database.clear_once(&mut self.session, &keys, remember).await
+        if stage.is_rehearsing() {
+            (0..keys.len())
+                .for_each(|index| stage.rehearse(["UNLINK".as_bytes(), keys.get(index)]));
+            return Ok(());
+        }
+        self.database.clear_once(&mut self.session, &keys, stage.services.shelf.is_some()).await
     }
+}
+
+/// Whether the commands were shown in place of being sent.
+fn rehearse(access: &Access, pipeline: &Pipeline) -> bool {
+    if access.is_rehearsing() {
+        pipeline.iter().for_each(|command| access.rehearse(command.words()));
+    }
+    access.is_rehearsing()
+}
+
+/// As from a server that has none of the keys, and takes every write.
+fn imagined_replies(pipeline: &Pipeline) -> wit::Replies {
+    let mut replies = wit::Replies { kinds: Vec::new(), sizes: Vec::new(), data: Vec::new() };
+    for command in pipeline.iter() {
+        let (kind, text) = match command.spec.name {
+            "TYPE" => (kind::STRING, "none"),
+            "SET" | "MSET" | "RESTORE" | "RENAME" => (kind::STRING, "OK"),
+            "EXISTS" => (kind::INTEGER, "0"),
+            _ => (kind::INTEGER, "1"),
+        };
+        replies.kinds.push(kind);
+        replies.sizes.push(text.len() as u32);
+        replies.data.extend(text.bytes());
+    }
+    replies
 }
 
 impl wit::Host for Sandbox {}
@@ -211,7 +277,7 @@ impl wit::HostConnection for Sandbox {
     ) -> wasmtime::Result<Answer<()>> {
         let submitted = self
             .verdict
-            .guard(self.handles.get_mut(&connection)?.submit(commands, &self.verdict))
+            .guard(self.handles.get_mut(&connection)?.submit(commands, &self.access, &self.verdict))
             .await;
         Ok(submitted.inspect(|()| self.redis.unanswered_pipelines += 1))
     }
@@ -220,10 +286,9 @@ impl wit::HostConnection for Sandbox {
         &mut self,
         connection: Resource<Connection>,
     ) -> wasmtime::Result<Answer<wit::Replies>> {
-        let replies = self.verdict.guard(self.handles.get_mut(&connection)?.session.wait()).await;
-        Ok(replies.map(|replies| {
+        let replies = self.verdict.guard(self.handles.get_mut(&connection)?.wait()).await;
+        Ok(replies.inspect(|_| {
             self.redis.unanswered_pipelines = self.redis.unanswered_pipelines.saturating_sub(1);
-            wit::Replies { kinds: replies.kinds, sizes: replies.sizes, data: replies.data }
         }))
     }
 
@@ -264,8 +329,8 @@ impl wit::HostConnection for Sandbox {
             self.verdict
                 .violation("it called clear-once, but only a sink planned as `clears_keys` may");
         }
-        let (connection, shelf) = (self.handles.get_mut(&connection)?, &self.access.services.shelf);
-        Ok(self.verdict.guard(connection.clear_once(keys, shelf.is_some(), &self.verdict)).await)
+        let connection = self.handles.get_mut(&connection)?;
+        Ok(self.verdict.guard(connection.clear_once(keys, &self.access, &self.verdict)).await)
     }
 
     async fn apply_once(
@@ -280,10 +345,32 @@ impl wit::HostConnection for Sandbox {
         let connection = self.handles.get_mut(&connection)?;
         let apply = async {
             let pipeline = connection.admit(commands, &self.verdict)?;
+            if rehearse(&self.access, &pipeline) {
+                return Ok(());
+            }
             let Connection { session, name, .. } = connection;
             Markers::new(session, &self.access, name).apply(&pipeline).await
         };
         Ok(self.verdict.guard(apply).await)
+    }
+
+    async fn temporary(
+        &mut self,
+        connection: Resource<Connection>,
+        key: Vec<u8>,
+    ) -> wasmtime::Result<Vec<u8>> {
+        Ok(self.handles.get(&connection)?.temporary(&key))
+    }
+
+    async fn can_restore(
+        &mut self,
+        connection: Resource<Connection>,
+        key: Vec<u8>,
+        version: u16,
+    ) -> wasmtime::Result<Answer<bool>> {
+        let connection = self.handles.get_mut(&connection)?;
+        let unused = connection.temporary(&key);
+        Ok(self.verdict.guard(dumps::can_restore(&mut connection.session, &unused, version)).await)
     }
 
     async fn consume(
@@ -293,7 +380,7 @@ impl wit::HostConnection for Sandbox {
         let session = &self.handles.get(&connection)?.session;
         let start = async {
             match (&session.deployment.grant.feed, &self.redis.consumer) {
-                (Some(feed), None) => Consumer::start(session, feed).await,
+                (Some(feed), None) => Consumer::start(session, feed, self.access.services.dry_run).await,
                 (Some(_), _) => Err(self.verdict.violation("it opened a second inbox")),
                 (None, _) => Err(self.verdict.violation(
                     "it tried to take messages; that takes a source whose block names them in `consume`",

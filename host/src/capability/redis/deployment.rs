@@ -1,13 +1,13 @@
 //! The servers behind one grant: connecting to them, and noticing what changed.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 use rtunnel_contract::{Fault, fault};
 use tokio_rustls::TlsConnector;
 
-use super::grant::{Grant, Servers};
+use super::grant::Grant;
 use super::memory::{Acquaintance, Memory};
 use super::node::{Node, Trouble};
 use super::replication;
@@ -28,6 +28,8 @@ pub struct Deployment {
     /// The latest that any session found.
     pub(super) topology: Mutex<Option<Topology>>,
     pub(super) memory: Mutex<Memory>,
+    /// The key names that its scans have found so far.
+    pub keys_listed: AtomicU64,
 }
 
 impl Deployment {
@@ -46,6 +48,7 @@ impl Deployment {
             info_is_unsafe: AtomicBool::new(false),
             topology: Mutex::default(),
             memory: Mutex::default(),
+            keys_listed: AtomicU64::new(0),
         })
     }
 
@@ -135,7 +138,7 @@ impl Deployment {
             {
                 self.warn(format!("Redis at {address} has the maxmemory-policy {policy}, so when full it evicts rows that it has acknowledged"))?;
             }
-            if grant.wait_for_replicas && !matches!(grant.servers, Servers::Single(_)) {
+            if grant.wait_for_replicas && !self.is_lone() {
                 node.replicas = replication::replicas_to_await(&node, topology).await?;
             }
         } else {

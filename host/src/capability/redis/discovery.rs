@@ -13,14 +13,16 @@ impl Deployment {
     pub async fn discover(&self) -> Result<Topology, Trouble> {
         let topology = match &self.grant.servers {
             Servers::Single(address) => self.lone_server(address).await?,
-            Servers::Cluster(seeds) => {
-                let known = self.known_topology().into_iter().flat_map(|topology| topology.shards);
-                let known =
-                    known.flat_map(|shard| [shard.master].into_iter().chain(shard.replicas));
-                let mut nodes: Vec<Address> = seeds.clone();
-                nodes.extend(known.filter(|address| !seeds.contains(address)));
-                first_answer(nodes.iter().map(|address| self.cluster_seen_from(address))).await?
+            Servers::Cluster(seeds) => self.cluster(seeds).await?,
+            Servers::Either(address) if !self.is_lone() => {
+                self.cluster(std::slice::from_ref(address)).await?
             }
+            Servers::Either(address) => match self.lone_server(address).await {
+                Err(trouble) if trouble.message() == belongs_to_cluster(address).message() => {
+                    self.cluster(std::slice::from_ref(address)).await?
+                }
+                found => found?,
+            },
             Servers::Sentinel { sentinels, master_name, login } => {
                 let ask = async |address: &Address| {
                     let sentinel =
@@ -50,6 +52,25 @@ impl Deployment {
         }
         *self.topology.lock() = Some(topology.clone());
         Ok(topology)
+    }
+
+    /// Whether there is one server, whose place no other can take.
+    pub fn is_lone(&self) -> bool {
+        match self.grant.servers {
+            Servers::Single(_) => true,
+            Servers::Either(_) => {
+                self.topology.lock().as_ref().is_none_or(|known| known.shards.len() == 1)
+            }
+            Servers::Cluster(_) | Servers::Sentinel { .. } => false,
+        }
+    }
+
+    async fn cluster(&self, seeds: &[Address]) -> Result<Topology, Trouble> {
+        let known = self.known_topology().into_iter().flat_map(|topology| topology.shards);
+        let known = known.flat_map(|shard| [shard.master].into_iter().chain(shard.replicas));
+        let mut nodes = seeds.to_vec();
+        nodes.extend(known.filter(|address| !seeds.contains(address)));
+        first_answer(nodes.iter().map(|address| self.cluster_seen_from(address))).await
     }
 
     /// A scan of one node of a cluster would miss the others' keys without any error.

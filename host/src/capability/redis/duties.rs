@@ -1,5 +1,7 @@
 //! What the host does at a stage's deployments by itself, around the plugin's own work.
 
+use std::collections::BTreeMap;
+
 use rtunnel_contract::{Fault, fault};
 
 use super::binding::connect;
@@ -55,4 +57,24 @@ pub async fn expire_markers(access: &Access) -> Result<(), Fault> {
         Markers::new(&mut session, access, name).expire().await?;
     }
     Ok(())
+}
+
+/// What the server behind a connection says about itself. For a cluster, it is the master of slot 0.
+pub struct Identity {
+    /// Equal only for the same server process.
+    pub server: String,
+    /// Equal also for its replicas.
+    pub family: String,
+    pub database: u32,
+    /// Those that hold keys, each with their number.
+    pub other_databases: BTreeMap<u32, u64>,
+}
+
+pub async fn identify(access: &Access, connection: &str) -> Result<Identity, Fault> {
+    let session = connect(access, connection, &Verdict::default()).await?.session;
+    let info = session.nodes.values().next().map(|node| node.info.clone()).unwrap_or_default();
+    let (database, mut other_databases) = (session.deployment.grant.database, info.databases());
+    other_databases.remove(&database);
+    let id = |field: &str| info.get(field).map_or_else(|| session.place(), Into::into);
+    Ok(Identity { server: id("run_id"), family: id("master_replid"), database, other_databases })
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::glob::Glob;
 use super::once::MARKER_PREFIX;
+use super::temporary::is_temporary;
 use crate::capability::{Address, Login, tls};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -35,6 +36,8 @@ pub enum Feed {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Servers {
     Single(Address),
+    /// A lone server or a node of a cluster, whichever it turns out to be.
+    Either(Address),
     /// Any nodes of the cluster.
     Cluster(Vec<Address>),
     Sentinel {
@@ -52,21 +55,24 @@ pub struct KeyAccess {
     pub(super) patterns: Option<Vec<Glob>>,
     /// It must also match one of these, if there are any: `sandbox.keys`.
     narrowed: Option<Vec<Glob>>,
+    /// The consumer group in whose name a source may read and acknowledge stream entries.
+    pub group: Option<String>,
 }
 
 impl KeyAccess {
     pub fn reading(patterns: &[String], narrowed: Option<&[String]>) -> Self {
-        Self { writes: false, patterns: Some(globs(patterns)), narrowed: narrowed.map(globs) }
+        Self { writes: false, patterns: Some(globs(patterns)), ..Self::writing(narrowed) }
     }
 
     pub fn writing(narrowed: Option<&[String]>) -> Self {
-        Self { writes: true, patterns: None, narrowed: narrowed.map(globs) }
+        Self { writes: true, patterns: None, narrowed: narrowed.map(globs), group: None }
     }
 
-    /// The markers of any job are the host's alone.
+    /// The markers and temporary keys of any job are hidden.
     pub(super) fn allows(&self, key: &[u8]) -> bool {
         let mut sets = self.patterns.iter().chain(&self.narrowed);
         !key.starts_with(MARKER_PREFIX.as_bytes())
+            && !is_temporary(key)
             && sets.all(|globs| globs.iter().any(|glob| glob.matches(key)))
     }
 }
@@ -101,7 +107,7 @@ impl fmt::Display for KeyAccess {
 impl fmt::Display for Servers {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Single(address) => write!(f, "{address}"),
+            Self::Single(address) | Self::Either(address) => write!(f, "{address}"),
             Self::Cluster(nodes) => write!(f, "the cluster of {}", listed(nodes, ", ")),
             Self::Sentinel { sentinels, master_name, .. } => {
                 write!(f, "master `{master_name}` of the Sentinel at {}", listed(sentinels, ", "))
@@ -124,6 +130,9 @@ impl fmt::Display for Grant {
         }
         if self.feed.is_none() || self.keys.patterns.iter().any(|globs| !globs.is_empty()) {
             write!(f, "{}{}", if self.feed.is_some() { ", and " } else { "" }, self.keys)?;
+        }
+        if let Some(group) = &self.keys.group {
+            write!(f, ", and consume them as the group {group},")?;
         }
         write!(f, " in Redis database {} on {}{tls}", self.database, self.servers)
     }

@@ -12,11 +12,12 @@ use std::time::{Duration, Instant};
 use rtunnel_contract::{Fault, fault};
 use rtunnel_formats::quote;
 
-use super::commands::{self, Packed, Pipeline};
+use super::commands::{Packed, Pipeline};
 use super::grant::Feed;
 use super::resp::{Replies, kind};
 use super::session::Session;
 use super::subscription::Subscription;
+use super::table;
 
 const POLL_PAUSE: Duration = Duration::from_millis(20);
 const MAX_POPS: usize = 100;
@@ -32,13 +33,15 @@ pub enum Consumer {
 }
 
 impl Consumer {
-    pub async fn start(session: &Session, feed: &Feed) -> Result<Self, Fault> {
+    /// With `only_looks`, lists are read from their heads and left as they are.
+    pub async fn start(session: &Session, feed: &Feed, only_looks: bool) -> Result<Self, Fault> {
         // A popped value must be taken in whatever its size, so that it can be pushed back.
         let own = Session::open(session.deployment.clone(), 0, u32::MAX as usize / 2).await?;
         Ok(match feed {
             Feed::Lists(keys) => Self::Lists(Box::new(Lists {
                 session: own,
                 keys: keys.clone(),
+                looked_at: only_looks.then(|| vec![0; keys.len()]),
                 popping: None,
                 unacknowledged: VecDeque::new(),
                 bytes: 0,
@@ -77,6 +80,8 @@ impl Consumer {
 pub struct Lists {
     session: Session,
     keys: Vec<String>,
+    /// In a dry run, how many elements of each list count as popped.
+    looked_at: Option<Vec<usize>>,
     /// The list whose pops are in flight.
     popping: Option<usize>,
     /// Each with the position of its list.
@@ -96,7 +101,18 @@ impl Lists {
                 && let Some((list, length)) = self.first_with_elements().await?
             {
                 let (mut pops, key) = (Pipeline::default(), self.keys[list].as_bytes());
-                (0..length.min(max).min(MAX_POPS)).for_each(|_| pops.push(&commands::LPOP, &[key]));
+                let count = length.min(max).min(MAX_POPS);
+                if let Some(looked_at) = &mut self.looked_at {
+                    let first = looked_at[list];
+                    looked_at[list] += count;
+                    let ends = [first, first + count - 1].map(|end| end.to_string());
+                    pops.push(
+                        table::known("LRANGE"),
+                        &[key, ends[0].as_bytes(), ends[1].as_bytes()],
+                    );
+                } else {
+                    (0..count).for_each(|_| pops.push(&table::LPOP, &[key]));
+                }
                 self.popping = Some(list);
                 self.session.submit(pops).await?;
                 self.collect_pops().await?;
@@ -125,10 +141,13 @@ impl Lists {
 
     async fn first_with_elements(&mut self) -> Result<Option<(usize, usize)>, Fault> {
         let mut lengths = Pipeline::default();
-        self.keys.iter().for_each(|key| lengths.push(commands::known("LLEN"), &[key.as_bytes()]));
-        let (replies, _) = self.session.run(lengths).await?;
+        self.keys.iter().for_each(|key| lengths.push(table::known("LLEN"), &[key.as_bytes()]));
+        let replies = self.session.run(lengths).await?.0;
         (0..self.keys.len()).try_for_each(|list| self.check(&replies, list, list))?;
-        let length = |list: usize| redis::from_redis_value(replies.value(list)).unwrap_or(0);
+        let length = |list: usize| {
+            let whole: usize = redis::from_redis_value(replies.value(list)).unwrap_or(0);
+            whole.saturating_sub(self.looked_at.as_ref().map_or(0, |looked_at| looked_at[list]))
+        };
         Ok((0..self.keys.len()).map(|list| (list, length(list))).find(|&(_, length)| length > 0))
     }
 
@@ -160,12 +179,12 @@ impl Lists {
     /// Puts the elements back at the heads of their lists, in their old order.
     async fn give_back(mut self) -> Result<(), Fault> {
         let in_flight = self.collect_pops().await;
-        let count = self.unacknowledged.len();
+        let count = if self.looked_at.is_some() { 0 } else { self.unacknowledged.len() };
         let push_back = async {
             self.session = Session::open(self.session.deployment.clone(), 0, 1 << 20).await?;
             let mut pushes = Pipeline::default();
             for (list, element) in self.unacknowledged.iter().rev() {
-                pushes.push(commands::known("LPUSH"), &[self.keys[*list].as_bytes(), element]);
+                pushes.push(table::known("LPUSH"), &[self.keys[*list].as_bytes(), element]);
             }
             let (replies, _) = self.session.run(pushes).await?;
             let mut lists = self.unacknowledged.iter().rev().enumerate();

@@ -8,9 +8,10 @@ use rtunnel_contract::{Fault, fault};
 use rtunnel_formats::quote;
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::commands::{self, Packed, Pipeline};
+use super::commands::{Packed, Pipeline};
 use super::grant::KeyAccess;
 use super::session::Session;
+use super::table;
 
 /// Bounds the memory of a job that rewrites a whole keyspace in place.
 const MAX_WATCHED_KEYS: usize = 400_000;
@@ -80,7 +81,9 @@ impl Database {
         }
         for command in pipeline.iter() {
             let name = command.spec.name;
-            if command.writes() {
+            if matches!(name, "XREADGROUP" | "XACK" | "XGROUP" | "XCLAIM") {
+                continue;
+            } else if command.writes() {
                 let shifts = matches!(name, "LPUSH" | "RPUSH" | "LREM" | "ZADD" | "ZREM");
                 command.keys().try_for_each(|key| overlap.note_write(key, shifts))?;
                 continue;
@@ -126,7 +129,7 @@ impl Database {
         // UNLINK frees a large key without stalling the server, but not every user may send it.
         for name in ["UNLINK", "DEL"] {
             let mut pipeline = Pipeline::default();
-            fresh.iter().for_each(|key| pipeline.push(commands::known(name), &[key]));
+            fresh.iter().for_each(|key| pipeline.push(table::known(name), &[key]));
             let (replies, _) = session.run(pipeline).await?;
             match (0..replies.len()).find_map(|index| Some((fresh[index], replies.error(index)?))) {
                 Some((key, error)) => {

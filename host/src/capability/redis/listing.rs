@@ -5,6 +5,7 @@
 //! and a cluster is listed again unless its slots stood still throughout.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use futures_util::future::try_join_all;
@@ -15,13 +16,13 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::backoff::Backoff;
-use super::commands::{self, Packed, Pipeline};
+use super::commands::{Packed, Pipeline};
 use super::deployment::Deployment;
-use super::grant::Servers;
 use super::node::Trouble;
 use super::resp::{Replies, kind};
 use super::session::Session;
 use super::spool::Spool;
+use super::table;
 use super::topology::{SLOTS, Topology, slot_of};
 use crate::capability::Shelf;
 
@@ -36,7 +37,7 @@ const MIN_ATTEMPTS: u32 = 3;
 const POLL_TIME: Duration = Duration::from_millis(200);
 
 pub enum Subject {
-    Keys { pattern: Vec<u8>, key_type: Option<String> },
+    Keys { pattern: Vec<u8>, key_type: Option<String>, enough: Option<u32> },
     Members(Vec<u8>),
     Fields(Vec<u8>),
 }
@@ -124,7 +125,9 @@ impl Scan {
         let lone_slot = match &self.subject {
             Subject::Members(key) | Subject::Fields(key) => Some(slot_of(key)),
             Subject::Keys { .. } => {
-                (!matches!(self.deployment.grant.servers, Servers::Cluster(_))).then_some(0)
+                let is_cluster =
+                    self.deployment.known_topology().is_some_and(|known| known.is_cluster());
+                (!is_cluster || self.deployment.is_lone()).then_some(0)
             }
         };
         if let Some(slot) = lone_slot {
@@ -214,12 +217,12 @@ impl Scan {
         let (mut pipeline, count) = (Pipeline::default(), count.to_string());
         match &self.subject {
             Subject::Members(key) => {
-                pipeline.push(&commands::SSCAN, &[key, cursor, b"COUNT", count.as_bytes()])
+                pipeline.push(&table::SSCAN, &[key, cursor, b"COUNT", count.as_bytes()])
             }
             Subject::Fields(key) => {
-                pipeline.push(&commands::HSCAN, &[key, cursor, b"COUNT", count.as_bytes()])
+                pipeline.push(&table::HSCAN, &[key, cursor, b"COUNT", count.as_bytes()])
             }
-            Subject::Keys { pattern, key_type } => {
+            Subject::Keys { pattern, key_type, .. } => {
                 let mut arguments = vec![cursor, b"MATCH", pattern, b"COUNT", count.as_bytes()];
                 arguments.extend(
                     key_type
@@ -227,7 +230,7 @@ impl Scan {
                         .filter(|_| with_type)
                         .flat_map(|name| [b"TYPE", name.as_bytes()]),
                 );
-                pipeline.push(&commands::SCAN, &arguments);
+                pipeline.push(&table::SCAN, &arguments);
             }
         }
         pipeline
@@ -306,7 +309,8 @@ impl Scan {
             if cursor.is_some() {
                 self.store(&page, &mut spool.lock())?;
             }
-            if cursor == Some(b"0") {
+            let has_enough = matches!(self.subject, Subject::Keys { enough: Some(enough), .. } if spool.lock().len() >= enough.into());
+            if cursor == Some(b"0") || has_enough {
                 return Ok(());
             }
             if logged.elapsed() >= Duration::from_secs(1) {
@@ -318,6 +322,11 @@ impl Scan {
 
     fn store(&self, page: &Replies, spool: &mut Spool) -> Result<(), Fault> {
         let (mut items, grant) = (page.elements(0).skip(3), &self.deployment.grant);
+        if let (Subject::Keys { .. }, Some((_, found, _))) =
+            (&self.subject, page.elements(0).nth(2))
+        {
+            self.deployment.keys_listed.fetch_add(found as u64, Ordering::Relaxed);
+        }
         while let Some((kind, _, name)) = items.next() {
             let (value_kind, _, value) = if matches!(self.subject, Subject::Fields(_)) {
                 items.next().unwrap_or_default()

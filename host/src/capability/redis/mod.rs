@@ -5,7 +5,8 @@
 //! | Module | Its job |
 //! |---|---|
 //! | `binding` | The WIT resources, and their limits. |
-//! | `grant`, `commands`, `glob` | Which server, commands and keys a block allows. |
+//! | `grant`, `glob`, `table`, `rules` | Which server, keys and commands a block allows. |
+//! | `temporary`, `dumps` | What a sink needs to copy whole keys. |
 //! | `job_wide` | What the stages of a job must know of each other's writes. |
 //! | `listing`, `spool`, `marks` | Complete scans without repeats, kept on disk. |
 //! | `inbox`, `subscription` | Messages from lists and channels. |
@@ -13,13 +14,14 @@
 //! | `duties` | The host's own checks before and after a plugin's work. |
 //! | `session`, `recovery`, `replication` | Pipelines in flight, and what to do when one goes wrong. |
 //! | `discovery`, `topology`, `deployment`, `node`, `backoff` | Finding the right server, and logging in. |
-//! | `link`, `resp` | One connection, and its protocol. |
+//! | `link`, `commands`, `resp` | One connection, and its protocol. |
 
 mod backoff;
 mod binding;
 mod commands;
 mod deployment;
 mod discovery;
+mod dumps;
 mod duties;
 mod glob;
 mod grant;
@@ -34,14 +36,19 @@ mod once;
 mod recovery;
 mod replication;
 mod resp;
+mod rules;
 mod session;
 mod spool;
 mod subscription;
+mod table;
+mod temporary;
 mod topology;
 
 pub use binding::{Connection, Usage};
 pub(super) use deployment::Deployment;
-pub use duties::{check_scripts, check_servers, expire_markers, settle_markers};
+pub use duties::{
+    Identity, check_scripts, check_servers, expire_markers, identify, settle_markers,
+};
 pub use grant::{Feed, Grant, KeyAccess, Servers};
 pub use inbox::Inbox;
 pub(super) use job_wide::JobWide;

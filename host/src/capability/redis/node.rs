@@ -2,7 +2,7 @@
 //!
 //! Only AUTH and SELECT are required. INFO and the rest improve the checks where they are allowed.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
@@ -54,6 +54,15 @@ impl Info {
 
     pub fn is(&self, field: &str, value: &str) -> bool {
         self.get(field) == Some(value)
+    }
+
+    /// The databases that hold keys, each with their number.
+    pub fn databases(&self) -> BTreeMap<u32, u64> {
+        let database = |(name, counts): (&String, &String)| {
+            let keys = counts.strip_prefix("keys=")?.split(',').next()?;
+            Some((name.strip_prefix("db")?.parse().ok()?, keys.parse().ok()?))
+        };
+        self.0.iter().filter_map(database).collect()
     }
 
     pub fn is_empty(&self) -> bool {

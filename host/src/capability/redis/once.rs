@@ -8,14 +8,14 @@
 //! MULTI would not do: it carries on past a failed command, and would advance the marker over it.
 
 use std::collections::{BTreeMap, HashSet, VecDeque};
-use std::sync::LazyLock;
 
 use rtunnel_contract::{Fault, fault};
 use rtunnel_formats::quote;
 
-use super::commands::{self, Command, Pipeline};
+use super::commands::{Command, Pipeline};
 use super::session::Session;
-use super::topology::{SLOTS, slot_of};
+use super::table;
+use super::topology::{slot_of, tag_for};
 use crate::capability::Access;
 
 pub const MARKER_PREFIX: &str = "rtunnel:once:";
@@ -48,13 +48,6 @@ const APPLY: &str = "local at,n,done=2,tonumber(ARGV[1]),tonumber(redis.call('GE
 const PROBE: &str =
     "redis.call('GET',KEYS[1]) redis.call('SET',KEYS[1],0,'XX') return redis.call('DEL',KEYS[1])";
 
-/// For each slot, a hash tag that falls into it.
-static TAGS: LazyLock<Vec<u32>> = LazyLock::new(|| {
-    let mut tags = vec![0; SLOTS];
-    (0..110_000).for_each(|tag: u32| tags[usize::from(slot_of(tag.to_string().as_bytes()))] = tag);
-    tags
-});
-
 /// The markers of one connection of one sink.
 pub struct Markers<'a> {
     session: &'a mut Session,
@@ -76,7 +69,7 @@ impl<'a> Markers<'a> {
 
     fn name(&self, generation: u64, slot: u16) -> String {
         match self.session.topology.is_cluster() {
-            true => format!("{}:{generation}{{{}}}", self.stem, TAGS[usize::from(slot)]),
+            true => format!("{}:{generation}{{{}}}", self.stem, tag_for(slot)),
             false => format!("{}:{generation}", self.stem),
         }
     }
@@ -174,7 +167,7 @@ impl<'a> Markers<'a> {
     pub async fn verify(&mut self) -> Result<(), Fault> {
         let (ledger, mut pipeline) = (self.ledger(), Pipeline::default());
         for &slot in ledger.applied.keys() {
-            pipeline.push(commands::known("GET"), &[self.name(ledger.generation, slot).as_bytes()]);
+            pipeline.push(table::known("GET"), &[self.name(ledger.generation, slot).as_bytes()]);
         }
         let (replies, _) = self.session.run(pipeline).await?;
         for (index, &expected) in ledger.applied.values().enumerate() {
@@ -199,7 +192,7 @@ impl<'a> Markers<'a> {
         let (ledger, mut pipeline) = (self.ledger(), Pipeline::default());
         for &slot in ledger.applied.keys() {
             let marker = self.name(ledger.generation, slot);
-            pipeline.push(commands::known("EXPIRE"), &[marker.as_bytes(), b"86400"]);
+            pipeline.push(table::known("EXPIRE"), &[marker.as_bytes(), b"86400"]);
         }
         self.session.run(pipeline).await.map(drop)
     }
@@ -209,7 +202,7 @@ impl<'a> Markers<'a> {
         let (ledger, mut pipeline) = (self.ledger(), Pipeline::default());
         for &slot in &ledger.retired {
             let marker = self.name(ledger.generation - 1, slot);
-            pipeline.push(commands::known("DEL"), &[marker.as_bytes()]);
+            pipeline.push(table::known("DEL"), &[marker.as_bytes()]);
         }
         let (replies, _) = self.session.run(pipeline).await?;
         if let Some(error) = replies.errors().next() {
@@ -253,23 +246,12 @@ impl<'a> Script<'a> {
         let with_keys = self.commands.iter().filter(|command| command.spec.name != "PUBLISH");
         let keys: HashSet<&[u8]> = with_keys.flat_map(|command| command.keys()).collect();
         let (key_count, mut digits) = ((keys.len() + 1).to_string(), itoa::Buffer::new());
-        round.push(&commands::EVAL, &[APPLY.as_bytes(), key_count.as_bytes(), marker.as_bytes()]);
+        round.push(&table::EVAL, &[APPLY.as_bytes(), key_count.as_bytes(), marker.as_bytes()]);
         keys.into_iter().for_each(|key| round.push_argument(key));
         round.push_argument(digits.format(self.start).as_bytes());
         for command in &self.commands {
             round.push_argument(digits.format(command.words().len()).as_bytes());
             command.words().for_each(|word| round.push_argument(word));
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_slot_has_a_tag() {
-        let slots = TAGS.iter().map(|tag| usize::from(slot_of(format!("a{{{tag}}}").as_bytes())));
-        assert!(slots.eq(0..SLOTS));
     }
 }

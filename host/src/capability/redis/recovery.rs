@@ -9,13 +9,13 @@ use rtunnel_contract::{Fault, fault};
 use rtunnel_formats::quote;
 
 use super::backoff::Backoff;
-use super::commands::{Command, Effect};
+use super::commands::Command;
 use super::discovery::belongs_to_cluster;
-use super::grant::Servers;
 use super::node::{Trouble, needs_password};
 use super::replication;
 use super::resp::Replies;
 use super::session::{Flight, Session};
+use super::table::Effect;
 use super::topology::announced;
 use crate::capability::Address;
 
@@ -107,6 +107,10 @@ pub async fn settle(session: &mut Session) -> Result<(), Fault> {
                     format!("the list {key}: they may have been popped, and then they are lost")
                 }
                 "PUBLISH" => format!("the channel {key}: {unknown}"),
+                "XADD" => format!("the stream {key}: {unknown}"),
+                "APPEND" | "RENAME" | "RENAMENX" | "RPUSH" if key.ends_with("rtunnel-tmp`") => {
+                    format!("the temporary key {key}; run the job again")
+                }
                 _ => format!(
                     "the list {key}: {unknown}. Check the list, or rerun with replace_keys = true"
                 ),
@@ -307,7 +311,7 @@ impl Findings {
         from: &Address,
         error: &[u8],
     ) -> Result<Option<Route>, Fault> {
-        let lone = matches!(session.deployment.grant.servers, Servers::Single(_));
+        let lone = session.deployment.is_lone();
         let said = || format!("Redis at {from} said: {}", String::from_utf8_lossy(error));
         match refusal {
             Refusal::NeedsPassword => return Err(Fault::new(needs_password(from).message())),

@@ -145,10 +145,14 @@ impl Session {
 
     /// Tells this database from others, whatever name it was reached by.
     pub fn database_id(&self) -> String {
+        format!("{}/{}", self.place(), self.deployment.grant.database)
+    }
+
+    /// The address that the server's name resolved to.
+    pub fn place(&self) -> String {
         let peer = self.nodes.values().next().map(|node| node.peer);
         // `localhost` may resolve to either family.
-        let place = peer.map(|peer| peer.to_string().replace("[::1]", "127.0.0.1"));
-        format!("{}/{}", place.unwrap_or_default(), self.deployment.grant.database)
+        peer.map(|peer| peer.to_string().replace("[::1]", "127.0.0.1")).unwrap_or_default()
     }
 
     /// A position in the topology's shards.

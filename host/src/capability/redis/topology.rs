@@ -1,5 +1,7 @@
 //! Which server holds which keys.
 
+use std::sync::LazyLock;
+
 use redis::{FromRedisValue, Value};
 
 use super::node::{Node, Said, Trouble};
@@ -13,6 +15,17 @@ pub fn slot_of(key: &[u8]) -> u16 {
         .and_then(|rest| Some(&rest[..memchr::memchr(b'}', rest)?]));
     crc16::State::<crc16::XMODEM>::calculate(tag.filter(|tag| !tag.is_empty()).unwrap_or(key))
         % SLOTS as u16
+}
+
+/// A hash tag that falls into the slot.
+pub fn tag_for(slot: u16) -> u32 {
+    static TAGS: LazyLock<Vec<u32>> = LazyLock::new(|| {
+        let mut tags = vec![0; SLOTS];
+        (0..110_000)
+            .for_each(|tag: u32| tags[usize::from(slot_of(tag.to_string().as_bytes()))] = tag);
+        tags
+    });
+    TAGS[usize::from(slot)]
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -115,6 +128,17 @@ pub fn announced(host: &str, port: u16, asked: &Address) -> Address {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn every_slot_has_a_tag() {
+        let slots = 0..SLOTS as u16;
+        assert!(
+            slots
+                .clone()
+                .map(|slot| slot_of(format!("a{{{}}}", tag_for(slot)).as_bytes()))
+                .eq(slots)
+        );
+    }
 
     #[test]
     fn slots_follow_hash_tags() {

@@ -164,7 +164,16 @@ impl Connection {
                 quote(statement.trim())
             )));
         };
-        match outcome {
+        self.outcome(outcome)
+    }
+
+    async fn try_preparing(&mut self, query: &str) -> Result<Outcome, Fault> {
+        let prepared = self.ask(async |driver| driver.describe(query).await.map(|_| 0)).await?;
+        self.outcome(prepared)
+    }
+
+    fn outcome(&self, answer: Result<u64, Trouble>) -> Result<Outcome, Fault> {
+        match answer {
             Ok(affected) => Ok(Outcome::Done(affected)),
             Err(Trouble::Refused(refusal)) => Ok(Outcome::Refused(refusal)),
             Err(trouble) => Err(trouble.into_fault(&self.server)),
@@ -182,7 +191,9 @@ impl Sandbox {
             self.verdict
                 .violation(format_args!("it opened more than {MAX_CONNECTIONS} SQL connections"))
         })?;
-        let (driver, facts, endpoint) = Driver::connect(grant).await?;
+        let mut grant = grant.clone();
+        grant.writes &= !self.access.is_rehearsing();
+        let (driver, facts, endpoint) = Driver::connect(&grant).await?;
         Ok(Connection {
             state: State::Idle(Box::new(driver)),
             facts,
@@ -241,6 +252,14 @@ impl HostConnection for Sandbox {
         runs: u32,
     ) -> wasmtime::Result<Answer<Outcome>> {
         let connection = self.handles.get_mut(&connection)?;
+        // A sink asks that way whether a table exists, so the server must answer.
+        if self.access.is_rehearsing() && read_only::is_select(&statement) {
+            return Ok(self.verdict.allow(connection.try_preparing(&statement)).await);
+        } else if self.access.is_rehearsing() && !read_only::is_session_setting(&statement) {
+            let all = values::parameters(&parameters).unwrap_or_default();
+            self.access.rehearse_statement(&statement, all.iter().map(values::Parameter::spelt));
+            return Ok(Ok(Outcome::Done(runs.into())));
+        }
         let work = connection.execute(&statement, &parameters, runs as usize, &self.verdict);
         Ok(self.verdict.allow(work).await)
     }

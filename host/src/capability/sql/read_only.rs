@@ -33,6 +33,10 @@ pub fn is_query(statement: &str) -> bool {
     starts_with(statement, &["select", "with", "values", "table", "show"])
 }
 
+pub fn is_select(statement: &str) -> bool {
+    starts_with(statement, &["select"])
+}
+
 pub fn is_session_setting(statement: &str) -> bool {
     const BEYOND_THE_SESSION: [&str; 7] =
         ["global", "persist", "persist_only", "password", "statement", "role", "resource"];

@@ -15,6 +15,17 @@ pub enum Parameter<'a> {
     Integer(i128),
 }
 
+impl Parameter<'_> {
+    /// For showing it.
+    pub fn spelt(&self) -> Vec<u8> {
+        match *self {
+            Self::Null => "NULL".into(),
+            Self::Text(bytes) | Self::Bytes(bytes) => bytes.into(),
+            Self::Integer(integer) => integer.to_string().into(),
+        }
+    }
+}
+
 /// None if the plugin's buffers are malformed.
 pub fn parameters(values: &Values) -> Option<Vec<Parameter<'_>>> {
     if values.offsets.len() != values.kinds.len() + 1 {

@@ -1,0 +1,49 @@
+//! The names under which a sink builds keys up, so that each appears whole or not at all.
+
+use super::topology::{slot_of, tag_for};
+
+const ENDING: &str = ":rtunnel-tmp";
+
+/// Of any job.
+pub fn is_temporary(key: &[u8]) -> bool {
+    key.ends_with(ENDING.as_bytes())
+}
+
+/// How the names of one stage end.
+pub fn ending(stage_id: &str) -> String {
+    format!(":{stage_id}{ENDING}")
+}
+
+/// It starts with the key where it can, so that an ACL that allows the key's prefix allows it too.
+pub fn name(key: &[u8], ending: &str, in_cluster: bool) -> Vec<u8> {
+    let name = [key, ending.as_bytes()].concat();
+    if !in_cluster || slot_of(&name) == slot_of(key) {
+        return name;
+    }
+    // No two keys may get the same name, whichever form each takes.
+    let tag = format!("{{{}}}", tag_for(slot_of(key)));
+    let name = [key, tag.as_bytes(), ending.as_bytes(), b"+", ending.as_bytes()].concat();
+    if slot_of(&name) == slot_of(key) {
+        return name;
+    }
+    [tag.as_bytes(), key, ending.as_bytes(), b"-", ending.as_bytes()].concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn a_name_keeps_its_slot_and_is_its_keys_alone(key in "[a{}]{0,6}", other in "[a{}]{0,6}") {
+            let name = |key: &str| name(key.as_bytes(), &ending("1-0"), true);
+            prop_assert_eq!(slot_of(&name(&key)), slot_of(key.as_bytes()));
+            prop_assert!(is_temporary(&name(&key)));
+            prop_assert_eq!(name(&key) == name(&other), key == other);
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Runs a job in this process, and again after a lost connection if it asks for that.
+
+use std::time::Instant;
+
+use super::arguments::Execution;
+use super::metrics::Metrics;
+use super::{Failure, Invocation, dry_run, logging, progress, recovery};
+use crate::diagnostics::Problem;
+use crate::engine::{self, Outcome, Signals};
+use crate::job::Job;
+use crate::plan::{self, Occasion, Plan};
+use crate::plugin::{Catalog, Runtime};
+use crate::state::StateFolder;
+
+/// A command's own check of its plan, before anything is written.
+pub type Guard = fn(&Plan, &Runtime) -> Result<(), Failure>;
+
+pub fn run_locally(
+    job: Job,
+    mut catalog: Catalog,
+    options: &Execution,
+    guard: Guard,
+    invocation: &Invocation,
+) -> Result<(), Failure> {
+    if options.dry_run {
+        let occasion =
+            Occasion { job_id: plan::new_job_id(), connect: true, shelf: None, dry_run: true };
+        let plan = plan::plan(&job, &mut catalog, &invocation.reporter, occasion)?;
+        guard(&plan, &catalog.runtime)?;
+        return dry_run::show(&plan, &catalog.runtime);
+    }
+    logging::configure(&job.settings.logging)?;
+    let metrics = options
+        .metrics
+        .as_deref()
+        .map(|address| Metrics::serve(address, &catalog.runtime))
+        .transpose()?;
+    let folder = options.state_dir.as_deref().map(StateFolder::open).transpose()?;
+    LocalRun { job, catalog, invocation, metrics, folder, started: invocation.started }
+        .run(options.rerun, guard)
+}
+
+struct LocalRun<'a> {
+    job: Job,
+    catalog: Catalog,
+    invocation: &'a Invocation,
+    metrics: Option<Metrics>,
+    folder: Option<StateFolder>,
+    started: Instant,
+}
+
+impl LocalRun<'_> {
+    fn plan(&mut self) -> Result<Plan, Failure> {
+        let occasion = Occasion {
+            job_id: self.folder.as_ref().map_or_else(plan::new_job_id, StateFolder::job_id),
+            connect: true,
+            shelf: self.folder.as_ref().map(|folder| folder.shelf.clone()),
+            dry_run: false,
+        };
+        let plan = plan::plan(&self.job, &mut self.catalog, &self.invocation.reporter, occasion)?;
+        self.folder.iter().try_for_each(|folder| folder.check_job(&plan))?;
+        plan::check_guarantees(&plan)?;
+        Ok(plan)
+    }
+
+    fn run(mut self, rerun: bool, guard: Guard) -> Result<(), Failure> {
+        let finished = self.folder.as_mut().and_then(|folder| recovery::finished(folder, rerun));
+        let plan = self.plan()?;
+        if let Some(warning) = finished {
+            self.invocation.reporter.notice(&warning);
+            return Ok(());
+        }
+        guard(&plan, &self.catalog.runtime)?;
+        let (retries, signals) =
+            (recovery::allowed_retries(&plan)?, Signals::listen(&self.catalog.runtime)?);
+        let mut ended = self.attempt(&plan, &signals);
+        for retry in 1..=retries {
+            let Err(Failure::Failed(problem @ Problem { transient: true, .. })) = &ended else {
+                break;
+            };
+            let pause = self.job.settings.retry_pause;
+            let message =
+                format!("{}\nRestart {retry} of {retries} follows in {pause:?}.", problem.message);
+            self.invocation.reporter.notice(&Problem::new(message));
+            signals.sleep(pause);
+            if signals.has_come() {
+                break;
+            }
+            self.started = Instant::now();
+            ended = self
+                .plan()
+                .and_then(|plan| self.attempt(&plan, &signals))
+                .map_err(Failure::after_writes);
+        }
+        self.folder.iter().for_each(recovery::say_how_to_continue);
+        ended
+    }
+
+    fn attempt(&mut self, plan: &Plan, signals: &Signals) -> Result<(), Failure> {
+        self.folder.iter().for_each(|folder| recovery::announce(folder, plan));
+        self.metrics.iter().for_each(|metrics| metrics.watch(plan));
+        let outcome = progress::show(plan, || {
+            engine::run(plan, &self.catalog.runtime, signals, self.folder.as_mut())
+        });
+        if !matches!(outcome, Outcome::Rejected(_)) {
+            self.invocation.summarize(plan, &outcome, self.started.elapsed());
+        }
+        Failure::unless_done(outcome)
+    }
+}

@@ -1,0 +1,137 @@
+//! A Redis on the command line, as the connection options of a job that rtunnel writes.
+
+use crate::diagnostics::{Problem, Vocabulary};
+
+/// What the messages of such a job must say in place of its options.
+pub const VOCABULARY: Vocabulary = &[
+    ("source RedisKeys, connection `target`: ", "TO: "),
+    ("source RedisCompare, connection `target`: ", "TO: "),
+    ("source RedisKeys: ", ""),
+    ("source RedisCompare: ", ""),
+    ("source RedisSample: ", ""),
+    ("sink RedisKeys: ", ""),
+    ("sink Differences: ", ""),
+    (
+        "set `on_existing` to skip or replace, and remove `require_absent`",
+        "use --on-existing skip or replace",
+    ),
+    ("set `on_existing` to skip or replace", "use --on-existing skip or replace"),
+    ("`delete_extra`", "--delete-extra"),
+    ("with `keys` or a transform", "with --match"),
+    (
+        "set `auth`, and `user` for an ACL user",
+        "put it in the URL, or in the variable that --help names",
+    ),
+    ("Check `auth` and `user`.", "Check the URL, and the password variable that --help names."),
+    ("`sentinel_auth`", "the Sentinel's password variable"),
+    (
+        "set mode = sentinel, `nodes` and `master_name`",
+        "name its master with the --sentinel option that --help lists",
+    ),
+    ("; `nodes` must list the Sentinels", ""),
+    ("check `master_name`", "check the name"),
+    (
+        "Point the sink at the master, or use mode = sentinel.",
+        "Name the master, or a Sentinel with --to-sentinel.",
+    ),
+    ("whether it needs `tls = true`", "whether it needs rediss://"),
+    ("need tls = true, or a rediss:// URL", "need a rediss:// URL"),
+    ("`tls_ca`, `tls_cert`, `tls_key` and `tls_verify`", "the TLS files"),
+    ("`tls_ca`", "the --tls-ca option"),
+    ("`tls_cert`", "the --tls-cert option"),
+    ("`tls_key`", "the --tls-key option"),
+    ("check `db_num`", "check the number at the end of the URL"),
+    ("`url` must", "the URL must"),
+    (
+        "`max_value_bytes` in the source and the sink",
+        "`max_value_bytes` in the job that --print-job prints",
+    ),
+];
+
+pub struct Server<'a> {
+    /// What `--help` calls it.
+    pub argument: &'a str,
+    pub url: &'a str,
+    /// The start of its environment variables' names.
+    pub variables: &'a str,
+    pub sentinel: &'a Option<String>,
+    /// The authorities, the certificate and its key.
+    pub tls_files: [&'a Option<String>; 3],
+}
+
+/// A HOCON string.
+pub fn quoted(text: &str) -> Result<String, Problem> {
+    if text.contains("${") {
+        return Err(Problem::new(format!(
+            "`{text}` cannot stand in a job file, where ${{ starts a variable"
+        )));
+    }
+    Ok(serde_json::Value::from(text).to_string())
+}
+
+/// As [`quoted`], for a glob, which can escape its braces.
+pub fn quoted_pattern(pattern: &str) -> Result<String, Problem> {
+    quoted(&pattern.replace("${", "$\\{"))
+}
+
+impl Server<'_> {
+    /// It is never quoted in an error, since a malformed one may show its password anywhere.
+    fn parsed(&self) -> Result<url::Url, Problem> {
+        let url = url::Url::parse(self.url.trim()).ok();
+        let is_database =
+            |path: &str| path.trim_start_matches('/').bytes().all(|byte| byte.is_ascii_digit());
+        let fits = |url: &url::Url| {
+            matches!(url.scheme(), "redis" | "rediss")
+                && url.has_host()
+                && is_database(url.path())
+                && url.query().or(url.fragment()).is_none()
+        };
+        url.filter(fits).ok_or_else(|| {
+            Problem::new(format!(
+                "{} must be a URL such as redis://localhost:6379/0, or rediss:// for TLS; percent-encode special characters in a password, or put it in {}_PASSWORD",
+                self.argument, self.variables
+            ))
+        })
+    }
+
+    /// For a printed job, if a password was left out of it.
+    pub fn password_advice(&self) -> Option<Problem> {
+        let advice = format!(
+            "the password of {} is not printed; the job takes it from {}_PASSWORD",
+            self.argument, self.variables
+        );
+        self.parsed().ok()?.password().map(|_| Problem::new(advice))
+    }
+
+    /// A line for each option. For a job that `is_printed`, the password is left to its variable.
+    pub fn options(&self, is_printed: bool) -> Result<Vec<String>, Problem> {
+        let (mut url, variables) = (self.parsed()?, self.variables);
+        if is_printed {
+            _ = url.set_password(None);
+        }
+        let mut lines = vec![format!("url = {}", quoted(url.as_str())?)];
+        if url.password().is_none() {
+            lines.push(format!("auth = ${{?{variables}_PASSWORD}}"));
+        }
+        match self.sentinel {
+            None => lines.push("mode = auto".into()),
+            Some(master) => lines.extend([
+                "mode = sentinel".into(),
+                format!("master_name = {}", quoted(master)?),
+                format!("sentinel_auth = ${{?{variables}_SENTINEL_PASSWORD}}"),
+            ]),
+        }
+        for (option, file) in ["tls_ca", "tls_cert", "tls_key"].iter().zip(self.tls_files) {
+            lines.extend(
+                file.as_deref().map(quoted).transpose()?.map(|file| format!("{option} = {file}")),
+            );
+        }
+        Ok(lines)
+    }
+}
+
+/// `name { ... }`, a line at a time.
+pub fn block(name: &str, lines: impl IntoIterator<Item = String>) -> Vec<String> {
+    let inside = lines.into_iter().map(|line| format!("  {line}"));
+    [format!("{name} {{")].into_iter().chain(inside).chain(["}".into()]).collect()
+}

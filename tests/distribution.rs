@@ -1,0 +1,49 @@
+//! The archive that `make dist` leaves, unpacked away from the checkout.
+
+use std::path::Path;
+use std::process::Command;
+
+use crate::support::Scratch;
+use crate::support::redis::Server;
+
+#[test]
+fn the_archive_runs_the_demo_by_itself() {
+    let (scratch, server) = (Scratch::new(), Server::start());
+    let dist = Path::new(env!("CARGO_BIN_EXE_rtunnel")).ancestors().nth(2).unwrap().join("dist");
+    let archive = dist.read_dir().expect("`make dist` makes it").map(|entry| entry.unwrap().path());
+    let archive = archive.max_by_key(|path| path.metadata().unwrap().modified().unwrap()).unwrap();
+    let run = |program: &str, arguments: &[&str]| {
+        let mut command = Command::new(program);
+        command.args(arguments).current_dir(scratch.path("")).env_clear();
+        scratch
+            .spawn(
+                command
+                    .env("PATH", "/usr/bin:/bin")
+                    .env("HOME", scratch.path(""))
+                    .env("TMPDIR", scratch.path("")),
+            )
+            .wait()
+    };
+    run("tar", &["--extract", "--strip-components=1", "--file", archive.to_str().unwrap()])
+        .succeeded();
+    for file in [
+        "LICENSE",
+        "lib/rtunnel-flink.jar",
+        "share/man/man1/rtunnel-copy.1",
+        "share/zsh/site-functions/_rtunnel",
+    ] {
+        assert!(scratch.path(file).metadata().is_ok_and(|found| found.len() > 0), "{file}");
+    }
+    server.script(r#"SET user:1 {"id":1,"email":"a@example.com"}"#);
+    run("bin/rtunnel", &["run", "examples/users.conf", "-i", &format!("port={}", server.port)])
+        .succeeded();
+    assert_eq!(server.call::<String>("HGET contact:1 address"), "a@example.com");
+    assert!(
+        run("bin/install-plugin.sh", &["connector-redis"]).succeeded().stdout.contains("bundled")
+    );
+    let launched = run(
+        "bin/start-seatunnel-flink-20-connector-v2.sh",
+        &["-c", "examples/flink.conf", "--print-command"],
+    );
+    assert!(launched.succeeded().stdout.contains("bin/flink run"));
+}

@@ -1,0 +1,40 @@
+//! `rtunnel copy` and `rtunnel verify`.
+
+mod connecting;
+mod contents;
+mod copying;
+mod faithful;
+mod resuming;
+mod verifying;
+
+use crate::support::redis::Server;
+use crate::support::{Outcome, Scratch};
+
+fn between(command: &str, from: &Server, to: &Server, arguments: &[&str]) -> Outcome {
+    Scratch::new().rtunnel(&[&[command, &from.url(), &to.url()], arguments].concat())
+}
+
+fn copy(from: &Server, to: &Server, arguments: &[&str]) -> Outcome {
+    between("copy", from, to, arguments)
+}
+
+fn verify(from: &Server, to: &Server, arguments: &[&str]) -> Outcome {
+    between("verify", from, to, arguments)
+}
+
+fn with(commands: &str) -> Server {
+    let server = Server::start();
+    server.script(commands);
+    server
+}
+
+fn keys(server: &Server) -> Vec<String> {
+    let mut keys: Vec<String> = server.call("KEYS *");
+    keys.sort();
+    keys
+}
+
+/// A list too large for DUMP, of `count` elements of a kilobyte.
+fn add_large_list(server: &Server, key: &str, count: usize) {
+    server.load((0..count).map(|n| vec!["RPUSH".into(), key.into(), format!("{n:01000}")]));
+}

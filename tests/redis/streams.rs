@@ -1,0 +1,139 @@
+//! Streams as rows: a bounded read, a consumer group, and the sink.
+
+use super::proxy::Action;
+use super::*;
+use crate::support::Scratch;
+
+const ENTRIES: &str = "data_type = stream, schema { fields { n = int } }";
+const AS_GROUP: &str = "keys = in, consume.group = movers";
+const STREAMING: &str = "job.mode = STREAMING, checkpoint.interval = 100";
+
+fn add_entries(server: &Server, key: &str, numbers: std::ops::Range<usize>) {
+    server.load(numbers.map(|n| words(&format!("XADD {key} {}-1 n {n}", n + 1))));
+}
+
+fn pending(server: &Server) -> usize {
+    server.call::<(usize, redis::Value, redis::Value, redis::Value)>("XPENDING in movers").0
+}
+
+fn written(server: &Server) -> usize {
+    server.call("LLEN out")
+}
+
+#[test]
+fn streams_are_copied_with_their_ids() {
+    let server = Server::installed("redis-6", "");
+    add_entries(&server, "in:long", 0..3000);
+    (0..300).for_each(|n| add_entries(&server, &format!("in:{n}"), n..n + 2));
+    server.script("XADD in:empty MAXLEN 0 * n 1; XADD in:gap 5-5 note x; SET in:string 1");
+    let source = "keys = \"in:*\", data_type = stream, id_field = id, read_key_enabled = true, schema { fields { key = string, n = int, note = string } }";
+    let text = job(
+        "parallelism = 2",
+        &[&server.options(), source],
+        &[&server.options(), "db_num = 1, key = key, data_type = stream, id_field = id"],
+    );
+    Scratch::new().run(&text, &[]).ended(0, &["3601 rows read, 3601 written"]);
+    let copied = |key: &str| -> Vec<(String, String)> {
+        let entries: Vec<(String, Vec<String>)> = redis::cmd("XRANGE")
+            .arg(&[key, "-", "+"])
+            .query(&mut server.connect(1).unwrap())
+            .unwrap();
+        entries.into_iter().map(|(id, fields)| (id, fields.join(" "))).collect()
+    };
+    assert_eq!(copied("in:gap"), [("5-5".into(), "key in:gap note x".into())]);
+    assert!(
+        copied("in:long")
+            .into_iter()
+            .eq((0..3000).map(|n| (format!("{}-1", n + 1), format!("key in:long n {n}"))))
+    );
+    Scratch::new().run(&text, &[]).ended(1, &["IDs must rise"]);
+}
+
+#[test]
+fn an_entry_without_a_schema_is_json_and_a_repeated_field_is_a_bad_row() {
+    let server = Server::start();
+    server.script("XADD in 1-1 a 1 b 2; XADD in 2-1 a 1 a 2");
+    let text = job(
+        "error_limit.records = 1",
+        &[&server.options(), "keys = in, data_type = stream"],
+        &[&server.options(), "key = out, data_type = list, value_field = content"],
+    );
+    Scratch::new().run(&text, &[]).ended(0, &["2-1 has the field `a` more than once"]);
+    assert_eq!(server.call::<Vec<String>>("LRANGE out 0 -1"), [r#"{"a":"1","b":"2"}"#]);
+}
+
+#[test]
+fn a_killed_read_goes_on_exactly_and_ends_where_the_stream_did() {
+    let (source, target, scratch) = (Server::start(), Server::start(), Scratch::new());
+    add_entries(&source, "in", 0..12_000);
+    let text = job(
+        &format!("{SLOWLY}, checkpoint.interval = 100"),
+        &[&source.options(), "keys = in", ENTRIES],
+        &[&target.options(), TO_LIST, "is_exactly_once = true"],
+    );
+    let mut running = scratch.start(&text, &["--state-dir", "state"]);
+    running.until("it writes", |_| written(&target) > 0);
+    running.signal("KILL");
+    assert_eq!(running.wait().code, None);
+    add_entries(&source, "in", 12_000..12_010);
+    scratch.run(&text, &["--state-dir", "state"]).succeeded();
+    assert_list(target.dump(0), 12_000);
+}
+
+#[test]
+fn a_group_acknowledges_only_what_is_written_and_takes_over_the_rest() {
+    let (source, target, scratch) = (Server::start(), Server::start(), Scratch::new());
+    let text =
+        job(STREAMING, &[&source.options(), AS_GROUP, ENTRIES], &[&target.options(), TO_LIST]);
+    target.script("ACL SETUSER default -lpush");
+    add_entries(&source, "in", 0..50);
+    scratch.run(&text, &["--dry-run"]).succeeded();
+    assert_eq!(source.call::<Vec<redis::Value>>("XINFO GROUPS in"), []);
+    scratch.run(&text, &[]).ended(1, &["NOPERM"]);
+    assert!(pending(&source) > 0 && calls(&source, "xack") == 0);
+
+    target.script("ACL SETUSER default +lpush");
+    let mut running = scratch.start(&text, &[]);
+    running.until("the old entries are acknowledged", |_| {
+        written(&target) == 50 && pending(&source) == 0
+    });
+    add_entries(&source, "in", 50..9000);
+    running.until("the new ones are written", |_| written(&target) == 9000);
+    running.signal("TERM");
+    running.wait().succeeded();
+    assert_eq!(pending(&source), 0);
+    assert_list(target.dump(0), 9000);
+    scratch.run(&text.replace("STREAMING", "BATCH"), &[]).ended(2, &["job.mode = STREAMING"]);
+}
+
+#[test]
+fn a_group_is_exact_through_kills_and_lost_replies() {
+    let (source, target, scratch) = (Server::start(), Server::start(), Scratch::new());
+    let mut reads = 0;
+    let through = proxy::start(source.port, move |piece| {
+        reads += usize::from(piece.contains("\r\n>\r\n"));
+        if reads % 4 == 2 && piece.contains("\r\n>\r\n") {
+            Action::LoseReply
+        } else {
+            Action::Forward
+        }
+    });
+    let text = job(
+        &format!("{STREAMING}, {SLOWLY}"),
+        &[&through, AS_GROUP, ENTRIES],
+        &[&target.options(), TO_LIST, "is_exactly_once = true"],
+    );
+    for round in 1..=6 {
+        add_entries(&source, "in", (round - 1) * 2000..round * 2000);
+        let (before, mut running) =
+            (written(&target), scratch.start(&text, &["--state-dir", "state"]));
+        running.until("it writes", |_| written(&target) > before);
+        running.signal("KILL");
+        assert_eq!(running.wait().code, None);
+    }
+    let mut running = scratch.start(&text, &["--state-dir", "state"]);
+    running.until("all is acknowledged", |_| written(&target) >= 12_000 && pending(&source) == 0);
+    running.signal("TERM");
+    running.wait().succeeded();
+    assert_list(target.dump(0), 12_000);
+}
