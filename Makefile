@@ -8,7 +8,7 @@ WITH_TOOLS := . scripts/tools.sh && export PATH &&
 
 MAVEN := mvn --batch-mode --quiet --file flink/pom.xml -Dbuild.folder=$(TARGET_DIR)/flink
 
-.PHONY: setup build demo test lint example-plugins bench-memory bench-connectors bench-recovery \
+.PHONY: setup build demo test lint docs dist example-plugins bench bench-memory bench-connectors bench-recovery \
 	flink flink-jar flink-home demo-flink test-flink-versions bench-flink
 
 setup:
@@ -41,7 +41,7 @@ test-flink-versions: flink
 	@scripts/setup redis python java-11
 	scripts/test-flink-versions $(RTUNNEL)
 
-test: flink flink-home example-plugins
+test: dist flink-home example-plugins
 	@scripts/setup redis test-servers databases
 	cargo test $(PLUGINS)
 	$(WITH_TOOLS) cargo test --release --locked
@@ -56,9 +56,23 @@ lint: setup
 	$(WITH_TOOLS) $(MAVEN) fmt:check checkstyle:check compile
 	scripts/lint-scripts
 	scripts/lint-examples
+	scripts/lint-bench
+
+# The pages that are generated.
+docs: build
+	RTUNNEL_HOME=/nonexistent $(RTUNNEL) option-reference >docs/options.md
+	UPDATE_DOCS=1 cargo test $(PLUGINS) --test language
+
+dist: flink
+	scripts/dist $(TARGET_DIR)
 
 example-plugins: setup
 	scripts/example-plugins
+
+# PARTS chooses among jobs, latency, scale, start, cores, loops and copy.
+bench: build
+	@scripts/setup redis time python
+	scripts/bench $(RTUNNEL) $(PARTS)
 
 bench-memory: build
 	@scripts/setup redis time
