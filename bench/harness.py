@@ -34,7 +34,7 @@ def timed(command: Sequence[object], commands: Path = Path("/dev/null")) -> Timi
     with tempfile.NamedTemporaryFile("r") as figures, commands.open("rb") as source:
         line = ["/usr/bin/time", "-f", "%U %S %M", "-o", figures.name, *map(str, command)]
         began = time.perf_counter()
-        ended = subprocess.run(line, stdin=source, capture_output=True, text=True)
+        ended = subprocess.run(line, stdin=source, capture_output=True, text=True, check=False)
         seconds = time.perf_counter() - began
         if ended.returncode:
             raise SystemExit(f"{command} failed:\n{ended.stdout[-2000:]}{ended.stderr}")

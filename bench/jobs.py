@@ -44,7 +44,9 @@ def writes(name: str, rows: list[Row]) -> Iterator[Command]:
     """The fewest commands that give the job's output."""
     if name == "sql":
         adults = (r for r in rows if r["age"] >= 18)
-        rows = [{"id": r["id"], "name": r["name"].upper(), "next_age": r["age"] + 1} for r in adults]
+        rows = [
+            {"id": r["id"], "name": r["name"].upper(), "next_age": r["age"] + 1} for r in adults
+        ]
     if name == "hashes":
         for r in rows:
             fields = ((k, v if isinstance(v, str) else as_json(v)) for k, v in r.items())
@@ -70,7 +72,9 @@ def input_of(name: str, count: int) -> Iterator[Command]:
 def replay(name: str, server: Server) -> Iterator[Command]:
     """All the server's work, for a client that has none."""
     for scan, keys in server.pages():
-        yield from (scan, *reads(name, keys), ["SELECT", 1])
+        yield scan
+        yield from reads(name, keys)
+        yield ["SELECT", 1]
         yield from writes(name, [row(int(key[5:])) for key in keys])
         yield ["SELECT", 0]
 

@@ -32,7 +32,9 @@ def replay(server: Server) -> Iterator[Command]:
         for command in reads:
             pipeline.execute_command(*command)
         replies = pipeline.execute()
-        yield from (scan, *reads, ["SELECT", 1])
+        yield scan
+        yield from reads
+        yield ["SELECT", 1]
         for key, dump, left in zip(keys, replies[::2], replies[1::2], strict=True):
             yield ["RESTORE", key, max(left, 0), dump]
         yield ["SELECT", 0]
