@@ -181,3 +181,30 @@ fn encrypt_and_decrypt_undo_each_other() {
         .ended(2, &["shade.identifier"])
         .hides("p@ss");
 }
+
+#[test]
+fn a_mistaken_command_line_says_what_to_type() {
+    let scratch = Scratch::new();
+    scratch.write("job.conf", job("", "Console {}"));
+    for (line, tip) in [
+        ("job.conf", "rtunnel run JOB"),
+        ("--config job.conf", "rtunnel run JOB"),
+        ("run job.conf port=1", "-i NAME=VALUE"),
+        ("run job.conf -Dport=1", "-i NAME=VALUE"),
+        ("run job.conf job.conf", "one job file"),
+        ("run job.conf --state-dir job.conf", "is a file"),
+        ("run job.conf --decrypt --dry-run", "cannot be used with"),
+        ("copy redis://one redis://two --match a b", "in quotes"),
+    ] {
+        scratch.rtunnel(&line.split(' ').collect::<Vec<_>>()).ended(2, &[tip]);
+    }
+}
+
+#[test]
+fn typographic_quotes_are_pointed_out() {
+    for name in ["“nightly”", "“night*”"] {
+        Scratch::new()
+            .run(&job(&format!("job.name = {name}"), "Console {}"), &[])
+            .ended(2, &["plain"]);
+    }
+}

@@ -3,16 +3,16 @@
 //! | Module | Its job |
 //! |---|---|
 //! | `cli` | Arguments, commands, exit codes and the summary. |
-//! | `job` | Reads a job file into a `Job`: blocks, wiring and settings. |
-//! | `plan` | Resolves each block's plugin, options, grants and tables. |
-//! | `engine` | Runs a plan: a thread for each instance, bounded queues, barriers. |
 //! | `flink` | Runs a plan on Apache Flink: the submission, and the workers' processes. |
+//! | `engine` | Runs a plan: a thread for each instance, bounded queues, barriers. |
 //! | `state` | Checkpoints on disk, so that a job can be continued. |
+//! | `plan` | Resolves each block's plugin, options, grants and tables. |
+//! | `job` | Reads a job file into a `Job`: blocks, wiring and settings. |
 //! | `plugin` | Finds, installs, compiles and calls components, within their limits. |
 //! | `capability` | All the I/O that plugins can ask for, and the checks on it. |
 //! | `diagnostics` | Errors and warnings that show their line and never a secret. |
 //!
-//! `docs/architecture.md` follows a row through them.
+//! Each uses only those below it. `docs/architecture.md` follows a row through them.
 
 mod capability;
 mod cli;

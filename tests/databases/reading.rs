@@ -146,3 +146,15 @@ fn a_source_cannot_write() {
         assert!(!file.exists());
     }
 }
+
+#[test]
+fn draining_commits_no_part_of_a_query_that_cannot_resume() {
+    let (database, scratch) = (Database::postgres(), Scratch::new());
+    let source = jdbc(&database, "query = \"SELECT generate_series(1, 2000000) AS n\"");
+    let text =
+        job("job.mode = streaming, read_limit.rows_per_second = 1000", &source, "Console {}");
+    let mut running = scratch.start(&text, &["--state-dir", "state"]);
+    running.until("it prints", |running| running.stdout().lines().count() > 1);
+    running.signal("INT");
+    running.wait().ended(130, &[]).hides("To continue");
+}

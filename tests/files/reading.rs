@@ -17,6 +17,9 @@ fn folders_are_searched_and_give_partition_columns() {
     let typed =
         "file_format_type = csv, schema { fields { id = int, name = string, day = double } }";
     assert_eq!(read(&scratch, typed).succeeded().rows()[1], "2, bob, 2.0, ");
+    let misplaced =
+        "file_format_type = csv, schema { fields { id = int, day = string, name = string } }";
+    read(&scratch, misplaced).ended(1, &["`day` is in the path", "list it last"]);
 }
 
 #[test]

@@ -24,6 +24,7 @@ fn a_cluster_loses_and_doubles_nothing() {
     let mut trial = Trial { flink: Flink::start(), scratch: Scratch::new(), server };
     trial.an_installed_plugin_runs_and_its_fault_is_shown();
     trial.a_savepoint_restores_with_another_parallelism();
+    trial.a_drained_batch_job_has_not_finished();
     trial.a_killed_task_manager_costs_no_row();
     trial.a_restarted_sink_refuses_to_double_rows();
     assert!(!trial.flink.logs().contains(PASSWORD));
@@ -116,12 +117,24 @@ impl Trial {
         ]);
         running.wait().ended(130, &["before its end"]);
         let savepoint = printed.split("Path: ").nth(1).unwrap().trim();
+        let other = self.copying(2, 1000, "is_exactly_once = true").replace("key = out", "key = b");
+        self.flink
+            .submit(&self.scratch, &other, &["-s", savepoint])
+            .wait()
+            .ended(1, &["a different job", "`key`"]);
         let faster = self.copying(3, 1_000_000, "is_exactly_once = true");
         self.flink
             .submit(&self.scratch, &faster, &["-s", savepoint])
             .wait()
             .ended(0, &["150000 written"]);
         self.assert_copied();
+    }
+
+    fn a_drained_batch_job_has_not_finished(&self) {
+        let (running, id) = self.start_appending(&self.copying(2, 1000, ""));
+        let folder = self.flink.shared.path("savepoints");
+        self.flink.call(&["stop", "--drain", "-p", folder.to_str().unwrap(), &id]);
+        running.wait().ended(130, &["before its end"]);
     }
 
     fn a_killed_task_manager_costs_no_row(&mut self) {

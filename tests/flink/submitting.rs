@@ -79,6 +79,22 @@ fn the_command_is_put_together_in_order_without_secrets() {
 }
 
 #[test]
+fn what_a_plugin_calls_secret_is_masked_too() {
+    let sink = "Http { url = \"http://127.0.0.1:9/\", headers { Cookie = ${c} } }";
+    let text = job("").replace("Console {}", sink);
+    run(&pretend("1.20.5"), &text, &["--print-command", "-ic=hunter2"])
+        .succeeded()
+        .hides("hunter2");
+}
+
+#[test]
+fn a_detached_job_is_not_reported_as_finished() {
+    let scratch = pretend("1.20.5");
+    run(&scratch, &job(""), &["-d", "--report", "report"]).succeeded();
+    assert!(fs::read_to_string(scratch.path("report")).unwrap().contains("\"submitted\""));
+}
+
+#[test]
 fn every_target_reaches_flink() {
     let scratch = pretend("1.20.5");
     for target in "local remote yarn-session yarn-per-job yarn-application kubernetes-session kubernetes-application".split(' ') {

@@ -114,3 +114,19 @@ fn pages_outnumber_the_sandboxs_handles() {
     let web = Web::scripted(numbers.iter().map(Reply::ok));
     assert_eq!(read(&web, "pageing { total_page_size = 1100 }").succeeded().rows(), numbers);
 }
+
+#[test]
+fn paging_that_probably_misses_pages_is_warned_of() {
+    let web = pages(&[r#"{"id": 1, "next": "x"}"#]);
+    let cursor = r#"page_type = Cursor, cursor_field = c, cursor_response_field = "$.nxet""#;
+    read(&web, &format!("{TYPED}, pageing {{ {cursor} }}")).ended(0, &["nothing at `$.nxet`"]);
+    read(&web, &format!("{TYPED}, params {{ page = 0 }}, pageing {{ batch_size = 9 }}"))
+        .ended(0, &["names page 0"]);
+}
+
+#[test]
+fn show_hides_what_the_plugin_calls_secret() {
+    let scratch = Scratch::new();
+    scratch.write("job.conf", reading(&pages(&["x"]), "", "headers { Cookie = hunter2 }"));
+    scratch.rtunnel(&["show", "job.conf"]).succeeded().hides("hunter2");
+}

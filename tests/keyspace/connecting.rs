@@ -44,9 +44,13 @@ fn a_password_is_never_printed() {
     ]);
     printed.ended(0, &["RTUNNEL_FROM_PASSWORD"]).hides("hunter2");
     scratch.run(&printed.stdout, &["--check"]).ended(0, &["database 3 on one:6379", "a\"$\\{b:c}"]);
-    for malformed in
-        ["one:6379", "redis://:hunter2#@one", "redis://:hunter2@one/zero", "http://:hunter2@one"]
-    {
+    for malformed in [
+        "one:6379",
+        "redis://:hunter2#@one",
+        "redis://:hunter2@one/zero",
+        "http://:hunter2@one",
+        "redis://:hunter2@${HOST}",
+    ] {
         scratch
             .rtunnel(&["verify", "redis://one", malformed])
             .ended(2, &["TO must be a URL"])

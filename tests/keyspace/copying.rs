@@ -59,6 +59,9 @@ fn a_database_is_not_copied_onto_itself_and_others_are_pointed_out() {
         .rtunnel(&["copy", &server.url(), &format!("{alias}/1")])
         .ended(0, &["other databases", "5 (2 keys)"]);
     assert_eq!(server.dump(1), server.dump(0));
+    server.script("ACL SETUSER blind on >word ~* +@all -info");
+    let blind = server.url().replace("//", "//blind:word@");
+    scratch.rtunnel(&["verify", &server.url(), &blind]).ended(2, &["same database"]);
 }
 
 #[test]
@@ -90,6 +93,19 @@ fn a_large_key_that_does_not_fit_leaves_nothing() {
         (keys(&target), target.call::<String>("GET big")),
         (vec!["big".into()], "old".into())
     );
+}
+
+#[test]
+fn a_key_that_is_evicted_just_before_it_appears_fails_the_copy() {
+    let (source, target) = (with("RPUSH a 1; EXPIRE a 9999"), with("ACL SETUSER default -restore"));
+    let mut meddler = target.connect(0).unwrap();
+    let to = proxy::url(target.port, move |piece| {
+        if piece.contains("RENAMENX") {
+            redis::cmd("FLUSHALL").exec(&mut meddler).unwrap();
+        }
+        Action::Forward
+    });
+    Scratch::new().rtunnel(&["copy", &source.url(), &to]).ended(1, &["the key `a`", "evicted"]);
 }
 
 #[test]

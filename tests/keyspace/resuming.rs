@@ -33,3 +33,18 @@ fn a_copy_that_was_refused_leaves_the_folder_free() {
     scratch.rtunnel(&[&arguments[..], &["--on-existing", "replace"]].concat()).succeeded();
     assert_eq!(target.call::<String>("GET a"), "new");
 }
+
+#[test]
+fn a_source_that_was_emptied_meanwhile_does_not_empty_the_target() {
+    let (source, target, scratch) = (Server::start(), with("SET extra 1"), Scratch::new());
+    source.load((0..50_000).map(|n| vec!["SET".into(), format!("k:{n}"), n.to_string()]));
+    let arguments =
+        ["copy", &source.url(), &target.url(), "--state-dir", "state", "--delete-extra"];
+    let mut running = scratch.spawn(scratch.command(&arguments).args(["--rate-limit", "500"]));
+    running.until("it writes", |_| target.call::<usize>("DBSIZE") > 1);
+    running.signal("INT");
+    running.wait().ended(130, &[]);
+    source.script("FLUSHALL");
+    scratch.rtunnel(&arguments).ended(1, &["has lost all the keys"]);
+    assert_eq!(target.call::<String>("GET extra"), "1");
+}

@@ -80,3 +80,11 @@ fn a_difference_that_passes_is_not_reported() {
         ""
     );
 }
+
+#[test]
+fn no_flag_lets_it_pass_without_comparing_all() {
+    let (source, target) = (with("SET a 1"), Server::start());
+    for flags in [&["--dry-run"][..], &["--state-dir", "state"]] {
+        verify(&source, &target, flags).ended(2, &[flags[0]]);
+    }
+}

@@ -81,3 +81,18 @@ fn logins() {
         .succeeded();
     assert_strings(server.dump(2), 3);
 }
+
+#[test]
+fn a_refusal_comes_with_its_remedy() {
+    for (setting, remedy) in [
+        ("ACL SETUSER default -scan", "Allow that command"),
+        ("ACL SETUSER default resetkeys ~out", "Allow those keys"),
+        ("CONFIG SET maxmemory 1", "raise its maxmemory"),
+    ] {
+        let server = Server::start();
+        server.script(&format!("SET in 1; {setting}"));
+        let source = [&server.options(), "keys = \"i*\", data_type = string"];
+        let text = job("", &source, &[&server.options(), "key = out, data_type = list"]);
+        Scratch::new().run(&text, &[]).ended(1, &[remedy]);
+    }
+}

@@ -137,3 +137,27 @@ fn a_group_is_exact_through_kills_and_lost_replies() {
     running.wait().succeeded();
     assert_list(target.dump(0), 12_000);
 }
+
+#[test]
+fn what_would_lose_entries_is_refused() {
+    let server = Server::start();
+    let table = |name: &str| {
+        format!(
+            "{{ keys = in, data_type = stream, schema {{ table = {name}, fields {{ n = int }} }} }}"
+        )
+    };
+    let twice =
+        format!("consume.group = movers, tables_configs = [{}, {}]", table("a"), table("b"));
+    let text = job(STREAMING, &[&server.options(), &twice], &[&server.options(), TO_LIST]);
+    Scratch::new().run(&text, &["--check"]).ended(2, &["two tables read `in`"]);
+
+    server.script("XADD out 1-1 n 1");
+    let text = format!(
+        r#"source {{ FakeSource {{ schema {{ fields {{ id = string, n = int }} }}
+             rows = [{{ kind = UPDATE_BEFORE, fields = ["1-1", 1] }}] }} }}
+           sink {{ Redis {{ {}, key = out, data_type = stream, id_field = id }} }}"#,
+        server.options()
+    );
+    Scratch::new().run(&text, &[]).ended(1, &["cannot be updated"]);
+    assert_eq!(server.call::<usize>("XLEN out"), 1);
+}

@@ -3,6 +3,14 @@
 //! Each capability is a module with its WIT binding, its grant and its limits. A [`Sandbox`] is
 //! what one instance can reach; its [`Access`] is shared by the instances of a stage, and the
 //! [`Services`] by the whole job.
+//!
+//! | Modules | Their job |
+//! |---|---|
+//! | `redis`, `sql`, `files`, `http`, `tcp`, `console` | What a plugin must declare, and a block grant. |
+//! | `report`, `log`, `system`, `wasi` | What every plugin has. |
+//! | `bindings`, `limits` | The generated interfaces, and the bounds on memory and time. |
+//! | `network`, `tls` | Dialling, for all that do. |
+//! | `bad_rows`, `shelf`, `rehearsal` | The job's rejected rows, its kept files, and what a dry run shows. |
 
 mod bad_rows;
 pub mod bindings;

@@ -132,11 +132,11 @@ pub struct Run {
     pub check: bool,
 
     /// Print the job with its secrets encoded as shade.identifier says, and run nothing
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["dry_run", "report", "metrics"])]
     pub encrypt: bool,
 
     /// Print the job with its secrets decoded, and run nothing
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["dry_run", "report", "metrics"])]
     pub decrypt: bool,
 
     #[command(flatten)]
@@ -155,7 +155,7 @@ pub struct Run {
     pub deploy_mode: Option<String>,
 
     /// Print the command that would submit the job to Flink, and run nothing
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["dry_run", "report"])]
     pub print_command: bool,
 }
 

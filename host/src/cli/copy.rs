@@ -1,6 +1,6 @@
 //! `copy` and `verify`. Each writes a job, and runs it like any other.
 
-use super::arguments::{Copy, Ends, Verify};
+use super::arguments::{Copy, Ends, Execution, Verify};
 use super::local_run::{Guard, run_locally};
 use super::server::{Server, VOCABULARY, block, quoted_pattern};
 use super::{Failure, Invocation, print};
@@ -83,6 +83,11 @@ pub fn copy(options: &Copy, invocation: &Invocation) -> Result<(), Failure> {
 }
 
 pub fn verify(options: &Verify, invocation: &Invocation) -> Result<(), Failure> {
+    let Execution { dry_run, state_dir, .. } = &options.ends.execution;
+    if *dry_run || state_dir.is_some() {
+        let message = "verify takes neither --dry-run nor --state-dir, since its exit code must speak for all keys as they are now; it writes nothing anyway";
+        return Err(Problem::new(message).into());
+    }
     let tolerance = format!("expiry_tolerance_ms = {}", options.expiry_tolerance_ms);
     let source = options.ends.source("RedisCompare", vec![tolerance])?;
     let job = [
@@ -119,7 +124,7 @@ fn warn_of_other_databases(plan: &Plan, from: &Identity, to: &Identity, verb: &s
 
 fn guard_copy(plan: &Plan, runtime: &Runtime) -> Result<(), Failure> {
     let [from, to] = identify(plan, runtime)?;
-    if (&from.family, from.database) == (&to.family, to.database) {
+    if (from.family == to.family || from.place == to.place) && from.database == to.database {
         let message = "FROM and TO are the same database, or one is a replica of the other, so it would be copied onto itself; name another server, or another database at the end of the URL";
         return Err(Problem::new(message).into());
     }
@@ -129,7 +134,7 @@ fn guard_copy(plan: &Plan, runtime: &Runtime) -> Result<(), Failure> {
 
 fn guard_verify(plan: &Plan, runtime: &Runtime) -> Result<(), Failure> {
     let [from, to] = identify(plan, runtime)?;
-    if (&from.server, from.database) == (&to.server, to.database) {
+    if (from.server == to.server || from.place == to.place) && from.database == to.database {
         return Err(Problem::new("FROM and TO are the same database, so comparing them would prove nothing; check the URLs").into());
     }
     warn_of_other_databases(plan, &from, &to, "compared");

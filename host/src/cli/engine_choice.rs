@@ -28,7 +28,9 @@ pub fn split_off_flinks(arguments: Vec<OsString>) -> (Vec<OsString>, Vec<String>
     let (mut theirs, mut bare, mut has_job) = (Vec::new(), None, false);
     let mut position = run + 1;
     while let Some(word) = words.get(position) {
-        let name = word.split('=').next().unwrap_or_default();
+        // As in `-ipassword=x`, which must not reach Flink's command line.
+        let attached = ["-i", "-c"].into_iter().find(|short| word.starts_with(short));
+        let name = attached.or(word.split('=').next()).unwrap_or_default();
         let option = known.iter().find(|option| {
             let longs = option.get_all_aliases().into_iter().flatten().chain(option.get_long());
             let mut names = longs
@@ -140,5 +142,6 @@ mod tests {
         assert_eq!(split("rtunnel run --engine=flink -d a.conf").1, "-d");
         assert_eq!(split("rtunnel run --engine=flink -yqu q -c a.conf -p -Da=1").1, "-yqu q");
         assert_eq!(split("rtunnel run a.conf -d").1, "");
+        assert_eq!(split("rtunnel run --engine flink -ca.conf -ipassword=x -d").1, "-d");
     }
 }

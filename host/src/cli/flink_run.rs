@@ -5,7 +5,8 @@ use std::time::Instant;
 use anyhow::Context;
 
 use super::arguments::Run;
-use super::{Failure, Invocation, print, summary};
+use super::report::Report;
+use super::{Failure, Invocation, check, print};
 use crate::capability::redis;
 use crate::diagnostics::{MASK, Problem, Reporter, eprint_line, say};
 use crate::flink::{self, Ending, Installation, Request, Submission};
@@ -13,7 +14,8 @@ use crate::job::{Document, Job};
 use crate::plugin::Catalog;
 
 /// The `-i` arguments, fit for a command line: a value shows only if `show` would show it too.
-pub fn masked_variables(options: &Run, mut document: Document, reporter: &Reporter) -> Vec<String> {
+/// The job must have been planned, since its plugins say which of their options are secret.
+fn masked_variables(options: &Run, mut document: Document, reporter: &Reporter) -> Vec<String> {
     document.mask_secrets(reporter);
     let (shown, secrets) = (document.tree().to_raw_json(), reporter.secrets.read());
     let mask = |variable: &String| {
@@ -45,6 +47,7 @@ fn check_target(request: &Request, flink: &Installation) -> Result<(), Problem> 
 pub fn run(
     options: &Run,
     request: &Request,
+    document: Document,
     job: Job,
     mut catalog: Catalog,
     invocation: &Invocation,
@@ -60,7 +63,7 @@ pub fn run(
     let plan = &submission.plan;
     submission.warn_of_local_places();
     let Some(base) = base else {
-        say(&summary::grants(plan));
+        say(&check::grants(plan));
         return Ok(());
     };
     // The client may have no way to the servers, and then the cluster finds out.
@@ -75,7 +78,8 @@ pub fn run(
     let folder = tempfile::Builder::new().prefix("rtunnel-flink-").permissions(private).tempdir();
     let folder = folder.context("cannot make a folder for the job's jar")?;
     let jar = submission.write_jar(&catalog, &base, folder.path())?;
-    let command = submission.command(request, &flink, &jar);
+    let variables = masked_variables(options, document, reporter);
+    let command = submission.command(request, &variables, &flink, &jar);
     if options.print_command {
         eprint_line(&format!(
             "The job's jar is in {}. It holds the job's secrets, so remove it after use.",
@@ -85,6 +89,7 @@ pub fn run(
     }
     match flink::follow(&command, folder.path(), plan, runtime).map_err(Failure::Failed)? {
         Ending::Detached => {
+            invocation.report.iter().for_each(Report::note_detached);
             say(&format!(
                 "Job {} was submitted; Flink's own pages and commands tell how it ends.",
                 plan.settings.name

@@ -2,14 +2,15 @@
 //!
 //! | Modules | Their job |
 //! |---|---|
-//! | `arguments`, `engine_choice`, `failure` | What was asked for, and the exit code. |
-//! | `run`, `local_run`, `flink_run`, `dry_run`, `recovery` | Running a job file. |
+//! | `arguments`, `usage`, `engine_choice`, `failure` | What was asked for, and the exit code. |
+//! | `run`, `local_run`, `flink_run`, `check`, `dry_run`, `recovery` | Running a job file. |
 //! | `copy`, `init`, `server` | The commands that write their own job. |
 //! | `progress`, `summary`, `report`, `metrics`, `logging` | What is told about a job. |
 //! | `plugins`, `install`, `new_plugin` | The commands about plugins. |
 //! | `manuals`, `option_reference` | Generated documents. |
 
 mod arguments;
+mod check;
 mod copy;
 mod dry_run;
 mod engine_choice;
@@ -30,6 +31,7 @@ mod report;
 mod run;
 mod server;
 mod summary;
+mod usage;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -83,7 +85,7 @@ impl Invocation {
             Command::Copy(options) => copy::copy(options, self),
             Command::Verify(options) => copy::verify(options, self),
             Command::Init(options) => init::init(options, self),
-            Command::Show { job, reveal } => run::show(job, *reveal, &self.reporter),
+            Command::Show { job, reveal } => run::show(job, *reveal, self),
             Command::Plugins { name } => plugins::list_or_describe(name.as_deref(), self),
             Command::InstallPlugin { sources, sha256, force } => {
                 install::install(sources, sha256, *force)
@@ -102,7 +104,9 @@ impl Invocation {
 
 pub fn main() -> ExitCode {
     let (ours, flinks) = engine_choice::split_off_flinks(std::env::args_os().collect());
-    let Arguments { command, verbose, quiet, plugin_mapping } = Arguments::parse_from(ours);
+    let words: Vec<String> = ours.iter().map(|word| word.to_string_lossy().into()).collect();
+    let Arguments { command, verbose, quiet, plugin_mapping } = Arguments::try_parse_from(ours)
+        .unwrap_or_else(|error| usage::with_tip(error, &words).exit());
     logging::init(verbose);
     terminal::set_quiet(quiet);
     let reporter =

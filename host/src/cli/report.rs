@@ -44,6 +44,11 @@ impl Report {
         });
     }
 
+    /// Nothing is known of how such a job ends.
+    pub fn note_detached(&self) {
+        *self.counts.lock() = json!({"outcome": "submitted"});
+    }
+
     pub fn finish(
         &self,
         code: u8,

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::arguments::{JobFile, Run};
 use super::engine_choice::Engine;
 use super::local_run::run_locally;
-use super::{Failure, Invocation, flink_run, print, recovery, summary};
-use crate::capability::Shelf;
+use super::{Failure, Invocation, check, flink_run, print, recovery};
+use crate::capability::{Limits, Shelf};
 use crate::diagnostics::{Problem, Reporter, say};
 use crate::flink::{self, Request};
 use crate::job::Document;
@@ -20,11 +20,20 @@ fn print_json(json: &impl serde::Serialize) -> Result<(), Failure> {
     print(&serde_json::to_string_pretty(json).map_err(anyhow::Error::from)?)
 }
 
-pub fn show(job: &JobFile, reveal: bool, reporter: &Reporter) -> Result<(), Failure> {
+pub fn show(job: &JobFile, reveal: bool, invocation: &Invocation) -> Result<(), Failure> {
+    let reporter = &invocation.reporter;
     let mut document = load(job, reporter)?;
     if reveal {
         document.decode_secrets(reporter)?;
     } else {
+        invocation.with_catalog(|mut catalog| {
+            // A job can be shown without having its plugins.
+            for (role, name, _) in document.plugins() {
+                let plugin = catalog.resolve(role, name, Limits::default());
+                plugin.iter().for_each(|plugin| plan::declare_secrets(plugin, reporter));
+            }
+            Ok(())
+        })?;
         document.mask_secrets(reporter);
     }
     print_json(&document.tree().to_json())
@@ -52,15 +61,9 @@ pub fn run(options: &Run, flinks: &[String], invocation: &Invocation) -> Result<
         {
             let mut job = document.clone().into_job(reporter)?;
             job.settings.name = options.name.clone().unwrap_or(flink::job_name(&job.settings));
-            let variables = flink_run::masked_variables(options, document, reporter);
-            let request = Request {
-                job_file: options.job.path(),
-                deploy_mode,
-                target,
-                passed_on: flinks,
-                variables,
-            };
-            return flink_run::run(options, &request, job, catalog, invocation);
+            let request =
+                Request { job_file: options.job.path(), deploy_mode, target, passed_on: flinks };
+            return flink_run::run(options, &request, document, job, catalog, invocation);
         }
         let mut job = document.into_job(reporter)?;
         job.settings.name = options.name.clone().unwrap_or(job.settings.name);
@@ -71,7 +74,7 @@ pub fn run(options: &Run, flinks: &[String], invocation: &Invocation) -> Result<
             let plan = plan::plan(&job, &mut catalog, reporter, occasion)?;
             plan::check_guarantees(&plan)?;
             recovery::allowed_retries(&plan)?;
-            say(&summary::grants(&plan));
+            say(&check::grants(&plan));
             return Ok(());
         }
         run_locally(job, catalog, &options.execution, |_, _| Ok(()), invocation)

@@ -83,6 +83,7 @@ impl Server<'_> {
         let fits = |url: &url::Url| {
             matches!(url.scheme(), "redis" | "rediss")
                 && url.has_host()
+                && !url.as_str().contains("${")
                 && is_database(url.path())
                 && url.query().or(url.fragment()).is_none()
         };

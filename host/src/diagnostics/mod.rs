@@ -1,4 +1,7 @@
 //! Errors and warnings that show their line in the job file, and never a secret.
+//!
+//! The `reporter` prints each [`Problem`], without its `secrets`, as `text` that is safe for the
+//! `terminal`.
 
 mod reporter;
 mod secrets;

@@ -47,7 +47,7 @@ impl<'a> Committers<'a> {
         let Some(folder) = self.folder.as_deref().filter(|_| checkpoint > 0) else { return Ok(()) };
         if let progress @ (Progress::Committing | Progress::Ending) = folder.progress() {
             let commits = folder.stages().iter().map(commits).collect();
-            self.commit(checkpoint, commits, progress == Progress::Ending)?;
+            self.commit(checkpoint, commits, progress == Progress::Ending).1?;
         }
         self.settle_markers()
     }
@@ -71,21 +71,27 @@ impl<'a> Committers<'a> {
             // Even a save that fails may have reached the disk, so its commits are never aborted.
             self.save(checkpoint, progress, std::mem::take(states), idle_files)?;
         }
-        self.commit(checkpoint, pending, last)?;
-        states.clear();
-        Ok(())
+        let (committed, outcome) = self.commit(checkpoint, pending, last);
+        states.iter_mut().take(committed).for_each(|state| *state = StageState::default());
+        outcome
     }
 
+    /// Also gives the position before which every sink has committed.
     fn commit(
         &mut self,
         checkpoint: u64,
         commits: Vec<Vec<Vec<u8>>>,
         last: bool,
-    ) -> Result<(), Problem> {
-        self.instances.iter_mut().try_for_each(|(position, instance)| {
+    ) -> (usize, Result<(), Problem>) {
+        for (position, instance) in &mut self.instances {
             let exactly_once = self.control.plan.stages[*position].answer.exactly_once;
-            instance.commit(checkpoint, &commits[*position], last, exactly_once)
-        })
+            if let Err(problem) =
+                instance.commit(checkpoint, &commits[*position], last, exactly_once)
+            {
+                return (*position, Err(problem));
+            }
+        }
+        (commits.len(), Ok(()))
     }
 
     fn save(

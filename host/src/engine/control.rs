@@ -2,6 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender, unbounded};
@@ -22,7 +23,7 @@ pub enum Outcome {
     Finished,
     /// A signal ended a streaming job, and what it had read is committed.
     Drained,
-    /// A signal stopped a batch job before its end.
+    /// A signal stopped a job before its end, and it could not be drained.
     Interrupted,
     /// A server cannot do what the job asks for. Nothing was written.
     Rejected(Problem),
@@ -55,6 +56,7 @@ pub struct Control<'a> {
     events: Sender<Event>,
     /// The first one; those after it are its consequences.
     failure: Mutex<Option<Problem>>,
+    is_cut_short: AtomicBool,
     _relay: AbortOnDropHandle<()>,
 }
 
@@ -70,8 +72,8 @@ impl<'a> Control<'a> {
             signal.await;
             let _ = sender.send(Event::Stopping);
         }));
-        let failure = Mutex::default();
-        (Self { plan, runtime, signals, events, failure, _relay: relay }, receiver)
+        let (failure, is_cut_short) = Default::default();
+        (Self { plan, runtime, signals, events, failure, is_cut_short, _relay: relay }, receiver)
     }
 
     pub fn send(&self, event: Event) {
@@ -119,12 +121,17 @@ impl<'a> Control<'a> {
         self.has_failed() || self.is_interrupted() && !self.plan.stores_checkpoints()
     }
 
+    /// A streaming job was drained in the middle of a source that cannot resume.
+    pub fn note_cut_short(&self) {
+        self.is_cut_short.store(true, Ordering::SeqCst);
+    }
+
     /// `completed` says that the last barrier was committed.
     pub fn outcome(self, completed: bool) -> Outcome {
         let drained = self.is_signalled() && self.plan.settings.mode == Mode::Streaming;
         match self.failure.into_inner() {
             Some(problem) => Outcome::Failed(problem),
-            None if drained => Outcome::Drained,
+            None if drained && !self.is_cut_short.into_inner() => Outcome::Drained,
             None if completed => Outcome::Finished,
             None => Outcome::Interrupted,
         }

@@ -19,7 +19,7 @@ pub const ROWS_FOR_A_FAIR_SHARE: u64 = 1000;
 
 const STORED_INTERVAL: Duration = Duration::from_secs(1);
 /// For a streaming job that stores nothing, where barriers only commit and acknowledge.
-const STREAMING_INTERVAL: Duration = Duration::from_secs(10);
+pub const STREAMING_INTERVAL: Duration = Duration::from_secs(10);
 
 pub struct Coordinator<'a, 'job> {
     control: &'a Control<'job>,
@@ -86,8 +86,14 @@ impl<'a, 'job> Coordinator<'a, 'job> {
             if is_stored && self.checkpoint == 0 { rested } else { after(Instant::now()) };
         while !self.control.has_failed() {
             if self.exhausted_readers == self.commands.len() {
-                let suspends = is_stored && self.input_remains;
-                return self.stop(if suspends { BarrierKind::Suspend } else { BarrierKind::Last });
+                return match is_stored && self.input_remains {
+                    false => self.stop(BarrierKind::Last),
+                    true if self.readers.allow_checkpoint() => self.stop(BarrierKind::Suspend),
+                    true => {
+                        self.control.note_cut_short();
+                        self.stop(BarrierKind::Interrupt)
+                    }
+                };
             } else if self.control.is_interrupted() {
                 let suspends = is_stored && self.readers.allow_checkpoint();
                 return self.stop(if suspends {

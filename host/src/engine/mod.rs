@@ -4,6 +4,9 @@
 //! by bounded queues (`flow`), so reading, computing and writing overlap. The `coordinator` sends
 //! barriers through those queues, and the `committers` store and commit each checkpoint.
 //! `control` and `signals` are how all of them stop. A `dry_run` needs none of that.
+//!
+//! A `reader` shares its `source` with the others, and keeps a `backlog` under a `throttle`. The
+//! `transformer` and `writer` drive the other two roles. `scheduling` leaves Redis its core.
 
 pub mod backlog;
 mod committers;
@@ -26,7 +29,7 @@ use committers::Committers;
 pub use control::Outcome;
 use control::{Control, Event, Task};
 use coordinator::Coordinator;
-pub use coordinator::ROWS_FOR_A_FAIR_SHARE;
+pub use coordinator::{ROWS_FOR_A_FAIR_SHARE, STREAMING_INTERVAL};
 use crossbeam_channel::Receiver;
 pub use flow::cut;
 use parking_lot::Mutex;
@@ -36,6 +39,7 @@ pub use scheduling::wake_politely;
 pub use signals::Signals;
 use source::SharedSource;
 use throttle::Throttle;
+pub use writer::FLUSH_DELAY;
 
 use crate::capability::redis;
 use crate::diagnostics::Problem;

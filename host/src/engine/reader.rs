@@ -262,6 +262,7 @@ impl<'a> Reader<'a> {
         }
         let source = self.source;
         let was_last = source.still_reading.fetch_sub(1, Ordering::SeqCst) == 1;
+        source.unfinished.fetch_sub(usize::from(self.progress.done), Ordering::SeqCst);
         while !source.has_min_rows() {
             if self.control.has_failed() || self.control.is_interrupted() {
                 return Ok(());

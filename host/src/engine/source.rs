@@ -19,6 +19,8 @@ pub struct SharedSource<'a> {
     /// In all runs of the job.
     pub rows_read: AtomicU64,
     pub still_reading: AtomicUsize,
+    /// The readers that have not sent all their input, drained ones too.
+    pub unfinished: AtomicUsize,
 }
 
 impl<'a> SharedSource<'a> {
@@ -39,6 +41,7 @@ impl<'a> SharedSource<'a> {
             enumerator: Mutex::new(enumerator),
             rows_read: AtomicU64::new(saved.shares.iter().map(|share| share.rows).sum()),
             still_reading: AtomicUsize::new(stage.context.parallelism),
+            unfinished: AtomicUsize::new(stage.context.parallelism),
         })
     }
 
@@ -52,7 +55,7 @@ impl<'a> SharedSource<'a> {
         let answer = &self.stage.answer;
         let may_start_over = self.stage.context.job.recovery
             && !(answer.resumable || answer.unbounded)
-            && self.still_reading.load(Ordering::SeqCst) > 0;
+            && self.unfinished.load(Ordering::SeqCst) > 0;
         self.has_min_rows() && !may_start_over
     }
 }

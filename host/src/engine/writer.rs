@@ -9,7 +9,7 @@ use crate::plugin::Instance;
 use crate::state::Share;
 
 /// The longest that a row of a quiet stream stays in a sink's buffer.
-const FLUSH_DELAY: Duration = Duration::from_millis(800);
+pub const FLUSH_DELAY: Duration = Duration::from_millis(800);
 
 pub fn run(task: Task, saved: &Share, control: &Control, mut inlet: Inlet) {
     let stage = &control.plan.stages[task.stage];

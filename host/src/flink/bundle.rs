@@ -13,11 +13,12 @@ use crate::diagnostics::Problem;
 use crate::job::{Job, Node, Value};
 use crate::plan::{self, Input, Plan, Stage};
 use crate::plugin::{Catalog, Component, Origin, Plugin, Runtime, embedded};
-use crate::state::Blob;
+use crate::state::{Blob, Identity};
 
 #[derive(Serialize, Deserialize)]
 pub struct Bundle {
     pub job: Job,
+    pub identity: Identity,
     /// Tells this submission from a later one that is restored from it.
     pub submission: u64,
     pub strict: bool,
@@ -81,9 +82,10 @@ impl Bundle {
                 min_rows: stage.min_rows,
             });
         }
-        let reporter = &plan.services.reporter;
+        let (identity, reporter) = (Identity::of(plan), &plan.services.reporter);
         Ok(Self {
             job: job.clone(),
+            identity,
             submission: plan.stages[0].context.job.id,
             strict: reporter.is_strict(),
             secret_names: reporter.secrets.read().names().into(),

@@ -120,8 +120,12 @@ fn conclude(report: Report, plan: &Plan, runtime: &Runtime, signals: &Signals) -
     }
     services.bad_rows.continue_from(bad_rows);
     let outcome = match plan.settings.mode {
-        rtunnel_contract::Mode::Streaming if signals.has_come() || !ended => Outcome::Drained,
-        _ if ended => Outcome::Finished,
+        rtunnel_contract::Mode::Streaming
+            if signals.has_come() || !ended || !tally.covers_the_input() =>
+        {
+            Outcome::Drained
+        }
+        _ if ended && tally.covers_the_input() => Outcome::Finished,
         _ => Outcome::Interrupted,
     };
     Ending::Ended { outcome, counted: true }

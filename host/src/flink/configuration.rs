@@ -8,10 +8,10 @@ use rtunnel_contract::{Mode, OptionSpec};
 
 use super::Installation;
 use crate::diagnostics::{Problem, Reporter};
+use crate::engine::STREAMING_INTERVAL;
 use crate::job::options::OptionReader;
 use crate::job::{MAX_PARALLELISM, Members, Node, Settings, Value};
 
-const STREAMING_INTERVAL: Duration = Duration::from_secs(10);
 /// An exactly-once sink writes only at checkpoints.
 const EXACTLY_ONCE_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -119,7 +119,6 @@ impl Configuration {
 
     pub fn options(&self) -> BTreeMap<String, String> {
         let (mut options, key) = (self.options.clone(), "execution.checkpointing.interval");
-        options.remove(key);
         options.extend(
             self.interval.map(|interval| (key.into(), format!("{}ms", interval.as_millis()))),
         );
@@ -181,6 +180,12 @@ impl<'a> Env<'a> {
             match key.strip_prefix("flink.").zip(node.typed_text()) {
                 Some((name, _)) if name.starts_with("table.exec.") => {
                     self.notice(&key, "is for Flink's Table API, which no stage uses; it is kept out of the job's configuration");
+                }
+                Some(("execution.checkpointing.interval" | "execution.runtime-mode", _)) => {
+                    self.notice(
+                        &key,
+                        "has no effect; `job.mode` and `checkpoint.interval` decide that",
+                    );
                 }
                 Some((name, value)) => self.set(name, value),
                 None => {}

@@ -39,8 +39,6 @@ pub struct Request<'a> {
     pub target: Option<&'a str>,
     /// The arguments that are Flink's.
     pub passed_on: &'a [String],
-    /// The job's variables, with their secrets masked.
-    pub variables: Vec<String>,
 }
 
 pub struct Submission {
@@ -204,7 +202,14 @@ impl Submission {
     }
 
     /// The jar has the job, so the arguments behind it only show on the cluster what is running.
-    pub fn command(&self, request: &Request, flink: &Installation, jar: &Path) -> Vec<String> {
+    /// `variables` have their secrets masked.
+    pub fn command(
+        &self,
+        request: &Request,
+        variables: &[String],
+        flink: &Installation,
+        jar: &Path,
+    ) -> Vec<String> {
         let (name, job_file) = (&self.plan.settings.name, request.job_file.display().to_string());
         // Flink 2 tells an application by its target alone.
         let action = if flink.version >= Some((2, 0)) { "run" } else { request.deploy_mode };
@@ -232,7 +237,7 @@ impl Submission {
             request.deploy_mode,
         ];
         words.extend(own.map(Into::into));
-        words.extend(request.variables.iter().flat_map(|variable| ["-i".into(), variable.clone()]));
+        words.extend(variables.iter().flat_map(|variable| ["-i".into(), variable.clone()]));
         words
     }
 }

@@ -1,7 +1,7 @@
 //! Counts and warnings. They flow downstream with the rows, so that the committer has the whole
 //! job's as of each checkpoint, and it keeps them there as JSON.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +16,9 @@ pub struct Tally {
     /// By the stage's position, and then the table's.
     pub stages: BTreeMap<usize, Vec<TableCounts>>,
     pub warnings: Vec<Problem>,
+    /// By stage and subtask.
+    pub readers_begun: BTreeSet<(usize, usize)>,
+    pub readers_done: BTreeSet<(usize, usize)>,
 }
 
 impl Tally {
@@ -25,6 +28,8 @@ impl Tally {
             sums.resize_with(sums.len().max(counts.len()), TableCounts::default);
             sums.iter_mut().zip(&counts).for_each(|(sum, more)| sum.add(more));
         }
+        self.readers_begun.extend(other.readers_begun);
+        self.readers_done.extend(other.readers_done);
         for warning in other.warnings {
             if self.warnings.len() < MAX_WARNINGS && !self.warnings.contains(&warning) {
                 self.warnings.push(warning);
@@ -33,7 +38,15 @@ impl Tally {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.stages.is_empty() && self.warnings.is_empty()
+        self.stages.is_empty()
+            && self.warnings.is_empty()
+            && self.readers_begun.is_empty()
+            && self.readers_done.is_empty()
+    }
+
+    /// To the other stages, `flink stop --drain` looks like the end of the input.
+    pub fn covers_the_input(&self) -> bool {
+        !self.readers_done.is_empty() && self.readers_begun.is_subset(&self.readers_done)
     }
 
     pub fn sum(&self, stage: usize, figure: fn(&TableCounts) -> u64) -> u64 {

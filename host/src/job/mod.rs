@@ -2,11 +2,12 @@
 //!
 //! `document` tells the dialects apart, and one of the front ends (`seatunnel`, `datax`, `arkflow`)
 //! makes the [`Job`]; nothing after it knows the dialect. They share the tree (`node`), the checks
-//! on `options`, lenient `json`, and the `masking` of secrets.
+//! on `options`, lenient `json`, the `expansion` of `${name}`, and the `masking` of secrets.
 
 mod arkflow;
 mod datax;
 mod document;
+mod expansion;
 mod json;
 mod masking;
 mod node;
@@ -18,6 +19,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use document::Document;
+pub use expansion::expand;
 pub use node::{Members, Node, Number, Value};
 use rtunnel_contract::{Mode, Role};
 use serde::{Deserialize, Serialize};

@@ -242,6 +242,17 @@ impl Node {
             }
         }
     }
+
+    /// The bytes that a copy takes, and how deep it is.
+    pub fn measure(&self) -> (usize, usize) {
+        let named = self.members().into_iter().flatten().map(|(name, member)| (name.len(), member));
+        let children = named.chain(self.items().iter().map(|item| (0, item)));
+        let own = size_of::<Node>() + self.typed_text().map_or(0, str::len);
+        children.fold((own, 0), |(bytes, depth), (name, child)| {
+            let (child_bytes, child_depth) = child.measure();
+            (bytes + name + child_bytes, depth.max(child_depth + 1))
+        })
+    }
 }
 
 struct Plain<'a>(&'a Node);

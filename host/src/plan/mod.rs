@@ -1,6 +1,15 @@
 //! From a job to a plan: each block gets its plugin, its checked options, its grants and its tables.
-//! Nothing here does I/O, except for a source that must connect to learn its columns.
+//! No server is reached, except by a source that must connect to learn its columns.
+//!
+//! | Modules | Their job |
+//! |---|---|
+//! | `stage`, `inputs` | One block's plugin and tables. |
+//! | `configuration`, `placeholders`, `common` | Its options: the plugin's, and those that every block has. |
+//! | `grants`, `redis_grant`, `sql_grant`, `jdbc_url` | The places that it names. |
+//! | `guarantees` | What the stages can promise together. |
 
+mod common;
+mod configuration;
 mod grants;
 mod guarantees;
 mod inputs;
@@ -12,6 +21,7 @@ mod stage;
 
 use std::sync::Arc;
 
+pub use configuration::declare_secrets;
 pub use grants::host_options;
 pub use guarantees::check_guarantees;
 pub use inputs::Input;

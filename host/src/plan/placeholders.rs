@@ -2,8 +2,7 @@
 
 use rtunnel_contract::Table;
 
-use crate::job::seatunnel::expand;
-use crate::job::{Node, Value};
+use crate::job::{Node, Value, expand};
 
 pub fn fill(options: &Node, table: &Table) -> Node {
     let mut filled = options.clone();

@@ -97,6 +97,9 @@ fn take_grant(reader: &OptionReader, block: &mut Node, role: Role) -> Result<Gra
     for node in block.option("url").map(Node::one_or_many).unwrap_or_default() {
         let problem = |message: String| reader.problem(node, &message);
         let mut url = JdbcUrl::parse(node.as_str().unwrap_or_default()).map_err(problem)?;
+        let is_replaced =
+            |name: &str| written.properties.keys().any(|key| key.eq_ignore_ascii_case(name));
+        url.parameters.retain(|name, _| !is_replaced(name));
         url.parameters.extend(written.properties.clone());
         endpoints.extend(url.endpoints(&defaults).map_err(problem)?);
         first.get_or_insert((url, node.at));

@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use rtunnel_contract::{Capability, Context, Fault, JobInfo, Mode, OptionSpec, Role, Table};
+use rtunnel_contract::{Context, Fault, JobInfo, Mode, Role, Table};
 
+use super::common::Common;
+use super::configuration::{Configured, configure_all, learn_secrets, locator};
 use super::inputs::{self, Input};
-use super::redis_grant::is_credential;
-use super::{PlanError, grants, placeholders, sql_grant};
-use crate::capability::{Access, Grants, Limits, Locator, Services};
-use crate::diagnostics::{Problem, Reporter, shortened};
+use super::{PlanError, grants};
+use crate::capability::{Access, Grants, Limits, Services};
+use crate::diagnostics::{Problem, Reporter};
 use crate::job::options::OptionReader;
-use crate::job::{Block, Node, Value};
+use crate::job::{Block, Node};
 use crate::plugin::{Catalog, Instance, Plugin};
 
 pub struct Stage {
@@ -63,12 +64,6 @@ pub struct Planner<'a> {
     pub job: JobInfo,
     pub default_parallelism: usize,
     pub connect: bool,
-}
-
-/// A block's options, as one table sees them.
-struct Configured {
-    options: Node,
-    grants: Grants,
 }
 
 impl Planner<'_> {
@@ -126,7 +121,7 @@ fn label(block: &Block) -> String {
 /// They apply from the moment that the block's plugin is loaded.
 pub fn limits(block: &Block, reporter: &Reporter) -> Result<Limits, Problem> {
     let reader = OptionReader { subject: &label(block), reporter };
-    Ok(grants::Common::read(&reader, &block.options, block.role)?.limits)
+    Ok(Common::read(&reader, &block.options, block.role)?.limits)
 }
 
 /// Those that a stage's counts and rejections refer to.
@@ -147,7 +142,7 @@ impl Stage {
     ) -> Result<Self, Problem> {
         let (label, reporter) = (label(block), &services.reporter);
         let reader = OptionReader { subject: &label, reporter };
-        let common = grants::Common::read(&reader, &block.options, block.role)?;
+        let common = Common::read(&reader, &block.options, block.role)?;
         learn_secrets(block, &plugin, reporter);
         let configured = configure_all(&reader, block, &plugin, &context.inputs)?;
         let Configured { options, grants } = &configured[0];
@@ -178,94 +173,4 @@ impl Stage {
             line: block.at.line,
         })
     }
-}
-
-/// Once for each input table of a sink, and otherwise once.
-fn configure_all(
-    reader: &OptionReader,
-    block: &Block,
-    plugin: &Plugin,
-    tables: &[Table],
-) -> Result<Vec<Configured>, Problem> {
-    // A plugin that describes no options checks them itself.
-    if !plugin.spec.options.is_empty() {
-        let known: Vec<OptionSpec> =
-            plugin.spec.options.iter().cloned().chain(grants::host_options(&plugin.spec)).collect();
-        reader.warn_of_unknown(&block.options, &known)?;
-    }
-    if block.role != Role::Sink || tables.is_empty() {
-        return Ok(vec![configure(reader, &block.options, plugin)?]);
-    }
-    let all = tables
-        .iter()
-        .map(|table| configure(reader, &placeholders::fill(&block.options, table), plugin));
-    let all: Vec<Configured> = all.collect::<Result<_, _>>()?;
-    if all.iter().any(|table| table.grants != all[0].grants) {
-        let message = "table placeholders make its connection or `sandbox` options differ from table to table; write a sink for each";
-        return Err(reader.problem(&block.options, message));
-    }
-    Ok(all)
-}
-
-fn configure(
-    reader: &OptionReader,
-    written: &Node,
-    plugin: &Plugin,
-) -> Result<Configured, Problem> {
-    // Credentials go first, so that no alias of the plugin's can fetch them.
-    let mut written = written.clone();
-    let grants = grants::take_grants(reader, &mut written, &plugin.spec)?;
-    let options = if plugin.spec.options.is_empty() {
-        written
-    } else {
-        reader.convert(&written, &plugin.spec.options)?
-    };
-    Ok(Configured { options, grants })
-}
-
-/// Tells the reporter what to keep out of this plugin's messages.
-fn learn_secrets(block: &Block, plugin: &Plugin, reporter: &Reporter) {
-    let mut secrets = reporter.secrets.write();
-    let declared = plugin.spec.options.iter().filter(|option| option.secret);
-    declared
-        .flat_map(|option| option.aliases.iter().chain([&option.name]))
-        .for_each(|name| secrets.add_name(name));
-    let uses = |capability: Capability| plugin.spec.capabilities.contains(&capability);
-    block.options.clone().visit_scalars(&mut Vec::new(), &mut |keys, node| {
-        let text = node.typed_text().unwrap_or_default();
-        // The plugin never gets these, and masking a password such as `user` would only betray it.
-        let is_withheld = match keys {
-            [key] | [_, _, key] if keys.len() == 1 || keys[0] == "connections" => {
-                uses(Capability::Redis) && is_credential(key, node)
-                    || uses(Capability::Sql) && sql_grant::CREDENTIALS.contains(&key.as_str())
-            }
-            _ => false,
-        };
-        if !is_withheld && keys.iter().any(|key| secrets.is_secret(key)) {
-            secrets.add_value(text);
-        }
-        secrets.url_secrets(text).into_iter().for_each(|range| secrets.add_value(&text[range]));
-    });
-}
-
-/// `options` are the converted ones, whose names the plugin's faults use.
-fn locator(label: String, block: &Block, options: Node, reporter: Arc<Reporter>) -> Locator {
-    let written = block.options.clone();
-    Arc::new(move |fault: Fault| {
-        let is_plugins =
-            fault.option_path.first().is_some_and(|name| options.option(name).is_some());
-        let node = if is_plugins { &options } else { &written }.nearest(&fault.option_path);
-        let secrets = reporter.secrets.read();
-        let message = secrets.mask_values(&fault.message);
-        let mut problem = Problem::at(node.at, format!("{label}: {}", shortened(&message)));
-        problem.transient = fault.transient;
-        if let (Value::String(text), Some(offset), false) = (
-            &node.value,
-            fault.offset,
-            fault.option_path.iter().any(|name| secrets.is_secret(name)),
-        ) {
-            problem.excerpt = Some((text.clone(), offset as usize));
-        }
-        problem
-    })
 }

@@ -2,7 +2,8 @@
 //!
 //! The [`Catalog`] resolves a name through the `mapping`s to a [`Component`], which the
 //! [`Runtime`] has compiled. An [`Instance`] of it is called within its limits; `calls` has a method
-//! for each export. [`Home`] is where installed components are kept.
+//! for each export. [`Home`] is where installed components are kept, `fetch` downloads them,
+//! and `embedded` holds the bundled ones.
 
 mod calls;
 mod catalog;

@@ -27,13 +27,16 @@ pub struct StateFolder {
 }
 
 impl StateFolder {
-    /// Locks and checks the folder, and changes nothing in it.
+    /// Makes the folder if it is missing, locks and checks it, and changes nothing in it.
     pub fn open(path: &Path) -> Result<Self, Problem> {
         let refuse = |why: &str| Problem::new(format!("the state folder {} {why}", path.display()));
         let unusable = |error: io::Error| refuse(&format!("cannot be used: {error}"));
         let damaged = |why: &str| {
             refuse(&format!("{why}\nTo start the job afresh, remove the folder or name another."))
         };
+        if path.is_file() {
+            return Err(refuse("is a file; give --state-dir a folder, which need not exist yet"));
+        }
         // It holds key names and rows.
         DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(unusable)?;
         let handle = File::open(path).map_err(unusable)?;

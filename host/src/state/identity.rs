@@ -40,7 +40,7 @@ pub struct Identity(Vec<StageIdentity>);
 struct StageIdentity {
     /// The role and the plugin's name.
     label: String,
-    /// By what a message would call them.
+    /// By an option's name, or by a key of [`spoken`]. These are stored, and so never change.
     facts: BTreeMap<String, u64>,
 }
 
@@ -59,9 +59,10 @@ impl Identity {
         }
         self.0.iter().zip(&earlier.0).find_map(|(now, then)| {
             let names: BTreeSet<&String> = now.facts.keys().chain(then.facts.keys()).collect();
+            // An option comes before its consequences.
             let changed =
-                names.into_iter().find(|&name| now.facts.get(name) != then.facts.get(name));
-            Some(format!("{} differs in {}", now.label, changed?))
+                names.into_iter().rev().find(|&name| now.facts.get(name) != then.facts.get(name));
+            Some(format!("{} differs in {}", now.label, spoken(changed?)))
         })
     }
 }
@@ -73,20 +74,29 @@ impl StageIdentity {
             let mut text = String::new();
             spell(name, node, secrets, &mut text);
             if !text.is_empty() {
-                facts.insert(format!("`{name}`"), text);
+                facts.insert(name.clone(), text);
             }
         }
         let inputs = stage.inputs.iter().map(|input| format!("{} {};", input.stage, input.rejects));
-        facts.insert("its inputs".into(), inputs.collect());
+        facts.insert("#inputs".into(), inputs.collect());
         let columns = stage.context.outputs.iter().flat_map(|table| table.fields.iter());
-        facts.insert("its columns".into(), columns.map(|field| format!("{field};")).collect());
+        facts.insert("#columns".into(), columns.map(|field| format!("{field};")).collect());
         let roots = stage.access.grants.files.iter().map(|grant| grant.absolute_root());
         let roots = roots.map(|root| format!("{};", root.display())).collect();
-        facts.insert("the folder that its paths start from".into(), roots);
+        facts.insert("#roots".into(), roots);
         Self {
             label: format!("{} {}", stage.role(), stage.plugin.spec.name),
             facts: facts.into_iter().map(|(name, text)| (name, xxh3_64(text.as_bytes()))).collect(),
         }
+    }
+}
+
+fn spoken(fact: &str) -> String {
+    match fact {
+        "#inputs" => "its inputs".into(),
+        "#columns" => "its columns".into(),
+        "#roots" => "the folder that its paths start from".into(),
+        option => format!("`{option}`"),
     }
 }
 
@@ -97,7 +107,14 @@ fn spell(name: &str, node: &Node, secrets: &Secrets, out: &mut String) {
     out.extend([name, "("]);
     match &node.value {
         Value::List(items) => items.iter().for_each(|item| spell("", item, secrets, out)),
-        // Below the top, a name such as `user` may well be a column's.
+        Value::Object(members) if name == "connections" => {
+            for (name, connection) in members {
+                *out += name;
+                let options = connection.members().into_iter().flatten();
+                options.for_each(|(name, option)| spell(name, option, secrets, out));
+            }
+        }
+        // Elsewhere below the top, a name such as `user` may well be a column's.
         Value::Object(members) => members.iter().for_each(|(name, member)| {
             let is_login = secrets.is_secret(name);
             *out += if is_login { "" } else { name };

@@ -13,4 +13,5 @@ mod identity;
 mod record;
 
 pub use folder::StateFolder;
+pub use identity::Identity;
 pub use record::{Blob, Progress, Share, StageState};

@@ -4,8 +4,8 @@ use rtunnel_sdk::DataType;
 
 /// Up to here, a double holds every integer.
 const MAX_SAFE_INTEGER: u64 = 1 << 53;
-/// As many as it takes to spell any double.
-const DOUBLE_DIGITS: usize = 17;
+/// A number with this many comes back from a double as it was.
+const SAFE_DIGITS: usize = 15;
 
 #[derive(Debug, Default)]
 pub struct Numbers {
@@ -40,12 +40,16 @@ impl Numbers {
 }
 
 fn fits_double(text: &str) -> bool {
-    let exponent = text.bytes().position(|byte| matches!(byte, b'e' | b'E'));
-    if exponent.is_none() && text.len() <= DOUBLE_DIGITS {
+    if text.len() <= SAFE_DIGITS + 1 && !text.contains(['e', 'E']) {
         return true;
     }
-    let digits = text[..exponent.unwrap_or(text.len())].trim_matches(['-', '0', '.']);
-    let is_in_range = |number: f64| number.is_finite() && (number != 0.0 || digits.is_empty());
-    digits.bytes().filter(u8::is_ascii_digit).count() <= DOUBLE_DIGITS
-        && text.parse().is_ok_and(is_in_range)
+    let comes_back = |number: f64| {
+        number.is_finite() && significant(&format!("{number:e}")).eq(significant(text))
+    };
+    text.parse().is_ok_and(comes_back)
+}
+
+fn significant(number: &str) -> impl Iterator<Item = u8> {
+    let mantissa = number.split(['e', 'E']).next().unwrap_or_default();
+    mantissa.trim_matches(['-', '0', '.']).bytes().filter(u8::is_ascii_digit)
 }

@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
-use rtunnel_redis_listing::listed::Listed;
-use rtunnel_redis_listing::split::MAX_SPLIT_KEYS;
+use rtunnel_redis_listing::listed::{Cursor, Listed};
+use rtunnel_redis_listing::split::{MAX_SPLIT_KEYS, Split};
 use rtunnel_sdk::formats::quote;
 use rtunnel_sdk::redis::Listing;
 use rtunnel_sdk::{Assignment, Enumerator, Result, fault, report};
@@ -110,6 +110,20 @@ impl Survey {
         self.listed.add(side.found, side.listing, keys);
         Ok(())
     }
+
+    /// The listing may be old, as in a resumed copy, so the source is asked again before deletions.
+    fn check_source_remains(&self) -> Result<()> {
+        let (source, mut cursor) = (&self.ends[IN_SOURCE], Cursor::default());
+        while let Some(keys) = self.listed.next_page(&mut cursor)? {
+            if !source.select(&keys, true)??.is_empty() {
+                return Ok(());
+            }
+        }
+        Err(fault!(
+            "{} has lost all the keys that were listed, so `delete_extra` would delete all that matches in the target; nothing more is deleted",
+            source.connection.facts()
+        ))
+    }
 }
 
 impl Enumerator for Survey {
@@ -124,6 +138,12 @@ impl Enumerator for Survey {
 
     fn next_split(&mut self, _reader: usize) -> Result<Assignment> {
         let split = self.listed.next_split(self.wanted.readers as u64)?;
+        if let Some(split) = split.as_ref().filter(|_| self.wanted.needs_keys)
+            && Split::decode(split)?.table == IN_TARGET
+        {
+            self.check_source_remains()?;
+            self.wanted.needs_keys = false;
+        }
         Ok(split.map_or(Assignment::Exhausted, Assignment::Split))
     }
 

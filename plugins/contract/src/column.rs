@@ -89,6 +89,7 @@ impl Column {
     }
 
     /// A row column's members beside their columns, to be filled like any children.
+    #[doc(hidden)]
     pub fn members_mut(&mut self) -> (&[Field], &mut [Column]) {
         let DataType::Row(fields) = &self.data_type else { panic!("not a row column") };
         (fields, &mut self.children)

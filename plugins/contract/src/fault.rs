@@ -1,4 +1,8 @@
-use std::fmt;
+use std::any::Any;
+use std::{fmt, io};
+
+/// How a transient fault passes through `std::io`.
+const LOST_CONNECTION: io::ErrorKind = io::ErrorKind::ConnectionAborted;
 
 pub type Result<T, E = Fault> = std::result::Result<T, E>;
 
@@ -45,6 +49,12 @@ impl Fault {
         self.transient = true;
         self
     }
+
+    /// For an implementation of `Read` or `Write`. `?` makes a fault of it again.
+    pub fn into_io_error(self) -> io::Error {
+        let kind = if self.transient { LOST_CONNECTION } else { io::ErrorKind::Other };
+        io::Error::new(kind, self.message)
+    }
 }
 
 impl fmt::Display for Fault {
@@ -54,9 +64,10 @@ impl fmt::Display for Fault {
 }
 
 /// Lets `?` pass on any error. This is why `Fault` is not an `Error` itself.
-impl<E: std::error::Error> From<E> for Fault {
+impl<E: std::error::Error + 'static> From<E> for Fault {
     fn from(error: E) -> Self {
-        Self::new(error.to_string())
+        let kind = (&error as &dyn Any).downcast_ref().map(io::Error::kind);
+        Self { transient: kind == Some(LOST_CONNECTION), ..Self::new(error.to_string()) }
     }
 }
 

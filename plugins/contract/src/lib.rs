@@ -3,7 +3,8 @@
 //! - JSON documents: a component's [`Description`], a stage's [`Context`] and its [`Plan`].
 //! - Tables: [`Table`], [`Field`] and [`DataType`].
 //! - Rows: a [`Batch`] of [`Column`]s, seen cell by cell as [`Value`]s.
-//! - [`short`]: quick copies and comparisons for hot loops.
+//! - [`sql`]: what the `sql` capability says of a server and its columns.
+//! - `short`: quick copies and comparisons for the bundled plugins' hot loops.
 //! - [`wire`]: batches as flat buffers, and the checks that the host makes on them.
 
 mod batch;
@@ -12,6 +13,7 @@ mod context;
 mod data_type;
 mod description;
 mod fault;
+#[doc(hidden)]
 pub mod short;
 pub mod sql;
 mod table;

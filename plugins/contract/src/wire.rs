@@ -34,7 +34,18 @@ pub struct FlatBatch {
 
 /// `tables` are those among which the batch's table is numbered.
 pub fn flatten(mut batch: Batch, tables: &[Table]) -> Result<FlatBatch> {
-    let open = table_at(tables, batch.table)?.open;
+    let Table { open, fields, .. } = table_at(tables, batch.table)?;
+    // Types of one width would otherwise be read as each other.
+    let differs = |(field, column): &(&Field, &Column)| field.data_type != column.data_type;
+    if let Some((field, column)) = fields.iter().zip(&batch.columns).find(differs).filter(|_| !open)
+    {
+        return Err(fault!(
+            "column `{}` was planned as {}, and a batch has it as {}",
+            field.name,
+            field.data_type,
+            column.data_type
+        ));
+    }
     let origins = !batch.origins.is_empty();
     if origins {
         batch.pad_origins();

@@ -5,6 +5,7 @@
 //! - [`display`] is a value as people read it, as on the console.
 //! - [`number`] and [`moment`] hold the spellings of scalars that they all share.
 //! - Readers note in [`Losses`] what they had to drop to stay compatible.
+//! - Inside, `scalar` reads any spelling of one value, and `quick` the usual ones.
 
 pub mod display;
 pub mod json;

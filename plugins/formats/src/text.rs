@@ -4,7 +4,7 @@
 //! row, U+0003 between a map's key and value, and one further for each deeper level.
 
 use memchr::memmem;
-use rtunnel_contract::{Batch, Column, DataType, Result, Row, Value, fault};
+use rtunnel_contract::{Batch, Column, DataType, Result, Value, fault};
 
 use crate::{LossKind, Losses, moment, plain, scalar};
 
@@ -112,23 +112,13 @@ fn check_depth(column: &Column, separator: u8) -> Result<()> {
     Ok(())
 }
 
-/// Null is empty, and times lose their fraction.
-pub fn write_row(row: Row, delimiter: &[u8], out: &mut Vec<u8>) -> Result<()> {
-    for (position, column) in row.batch().columns().iter().enumerate() {
-        if position > 0 {
-            out.extend_from_slice(delimiter);
-        }
-        write_cell(column, row.index(), out)?;
-    }
-    Ok(())
-}
-
-/// Writes one top-level piece.
+/// Writes one top-level piece. Null is empty, and times lose their fraction.
 pub fn write_cell(column: &Column, index: usize, out: &mut Vec<u8>) -> Result<()> {
     write_cell_with(column, index, out, &mut write_scalar)
 }
 
 /// As [`write_cell`], with a spelling of one's own for the nulls and scalars at every depth.
+#[doc(hidden)]
 pub fn write_cell_with(
     column: &Column,
     index: usize,

@@ -12,7 +12,11 @@
 //!   and [`schema`] reads a job's `schema` block.
 //! - [`report`] and [`system`] are always there. [`console`], [`files`], [`http`], [`redis`],
 //!   [`sql`] and [`tcp`] need their [`Capability`].
+//! - [`packing`] helps to store splits, states and commits.
 //! - [`testing`] runs a plugin natively, in an ordinary unit test.
+//!
+//! What this reference shows is kept in every later release. Hidden items serve the bundled plugins,
+//! and may change. The enums that mirror the WIT can be matched in full, since it is frozen too.
 
 pub mod console;
 pub mod files;
@@ -33,10 +37,12 @@ pub mod testing;
 mod transform;
 
 pub use plugin::Plugin;
+#[doc(hidden)]
+pub use rtunnel_contract::short;
 pub use rtunnel_contract::{
     Batch, Capability, Column, ConstraintColumn, ConstraintKey, Context, DataType, Date, Fault,
     Field, JobInfo, Mode, OptionSpec, OptionType, Plan, PluginSpec, PrimaryKey, Result, Role, Row,
-    RowKind, Table, TablePath, Time, Timestamp, TimestampTz, Value, fault, short,
+    RowKind, Table, TablePath, Time, Timestamp, TimestampTz, Value, fault,
 };
 pub use rtunnel_formats as formats;
 pub use serde_json::value::RawValue;

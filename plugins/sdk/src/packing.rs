@@ -29,3 +29,9 @@ pub fn unpack(packed: &[u8]) -> Result<Vec<&[u8]>> {
 pub fn malformed() -> Fault {
     fault!("its saved state is malformed, or from a newer version of the plugin")
 }
+
+/// FNV-1a. Unlike the standard hasher it never changes, so its results can be stored.
+pub fn stable_hash(bytes: impl AsRef<[u8]>) -> u64 {
+    let step = |hash: u64, &byte: &u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    bytes.as_ref().iter().fold(0xcbf2_9ce4_8422_2325, step)
+}

@@ -31,7 +31,7 @@ impl TcpStream {
 impl io::Read for TcpStream {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let max = buffer.len().try_into().unwrap_or(u32::MAX);
-        let bytes = self.0.read(max).map_err(|fault| io::Error::other(fault.message))?;
+        let bytes = self.0.read(max).map_err(|fault| fault.into_fault().into_io_error())?;
         buffer[..bytes.len()].copy_from_slice(&bytes);
         Ok(bytes.len())
     }
@@ -39,7 +39,10 @@ impl io::Read for TcpStream {
 
 impl io::Write for TcpStream {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write(bytes).map(|()| bytes.len()).map_err(|fault| io::Error::other(fault.message))
+        self.0
+            .write(bytes)
+            .map(|()| bytes.len())
+            .map_err(|fault| fault.into_fault().into_io_error())
     }
 
     fn flush(&mut self) -> io::Result<()> {

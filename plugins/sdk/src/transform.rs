@@ -8,6 +8,7 @@ pub trait RowTransform: Plugin {
     }
 
     /// Changes one row. A fault rejects that row, and the job's policy decides what follows.
+    /// A [transient](crate::Fault::transient) one is not the row's, and fails the job.
     fn apply(&mut self, record: &mut Record) -> Result<()>;
 }
 
@@ -145,8 +146,10 @@ impl<T: RowTransform> Transform for T {
                     .map(|()| accepted += 1),
                 outcome => outcome.map(|()| filtered += 1),
             };
-            if let Err(fault) = outcome {
-                report::reject(input, &fault.message)?;
+            match outcome {
+                Err(fault) if fault.transient => return Err(fault),
+                Err(fault) => report::reject(input, &fault.message)?,
+                Ok(()) => {}
             }
             if result.is_full() {
                 out.emit(result.drain());

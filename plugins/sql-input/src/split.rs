@@ -57,10 +57,8 @@ pub struct Statement {
     pub added_columns: usize,
 }
 
-/// FNV-1a, since the standard hasher may change between releases.
 pub fn digest(query: &Query) -> u64 {
-    let step = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
-    query.sql().bytes().fold(0xcbf2_9ce4_8422_2325, step)
+    rtunnel_sdk::packing::stable_hash(query.sql())
 }
 
 impl Split {

@@ -5,7 +5,8 @@
 //! - `identity`: what it says about itself, which the tests patch in the built module.
 //! - `roles`: the exports. A source acts once and emits what it saw as a row; a transform or sink
 //!   acts on each batch.
-//! - `acts`, with `network` for those that dial out; `batches`, well formed or not.
+//! - `acts`, with `network` for those that dial out and `storage` for files and databases;
+//!   `batches`, well formed or not.
 
 mod acts;
 mod batches;

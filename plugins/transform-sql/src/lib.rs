@@ -68,6 +68,11 @@ fn output_table(plan: &QueryPlan, input: &Table) -> Result<Table> {
     }
     let mut table = derive_table(input, columns)?;
     table.fields = plan.fields().clone();
+    if plan.multiplies_rows() {
+        // A sink that upserts by the key would keep one row of each.
+        table.primary_key = None;
+        table.constraint_keys.retain(|key| key.kind != "UNIQUE_KEY");
+    }
     Ok(table)
 }
 

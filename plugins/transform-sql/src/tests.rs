@@ -35,6 +35,7 @@ fn the_key_follows_its_column() {
     assert_eq!(key("select id as k from dual").unwrap(), ["k"]);
     assert_eq!(key("select id as k, id + 1 as id from dual").unwrap(), ["id"]);
     assert_eq!(key("select age from dual"), None);
+    assert_eq!(key("select * from dual lateral view explode(split(age, ',')) as part"), None);
 }
 
 #[test]

@@ -33,13 +33,16 @@ impl Place<'_> {
 
     /// With `make`, the folders above are made if they are missing.
     fn spot(&self, make: bool) -> io::Result<Spot> {
+        if self.is_root() && self.shares_root {
+            return Err(io::Error::other("the job names only some of the files in it"));
+        }
         let whole = self.root.join(&self.below);
         let (Some(above), Some(name)) = (whole.parent(), whole.file_name()) else {
             return Err(ErrorKind::IsADirectory.into());
         };
         let parent = match self.below.parent() {
-            Some(below) => Place { root: self.root, below: below.into() },
-            None => Place { root: above, below: PathBuf::new() },
+            Some(below) => Place { below: below.into(), ..*self },
+            None => Place { root: above, below: PathBuf::new(), ..*self },
         };
         if make {
             parent.make_folder()?;

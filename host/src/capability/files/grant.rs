@@ -17,6 +17,8 @@ pub struct Place<'a> {
     pub root: &'a Path,
     /// Empty for the root itself.
     pub below: PathBuf,
+    /// Only some of the names in the root are granted, so it may not be moved or removed itself.
+    pub shares_root: bool,
 }
 
 impl Grant {
@@ -39,7 +41,11 @@ impl Grant {
         let stays_inside = below.components().all(|part| matches!(part, Component::Normal(_)));
         let first = below.iter().next().map(|name| name.as_encoded_bytes());
         (stays_inside && first.is_none_or(|name| name.starts_with(self.name_start.as_bytes())))
-            .then(|| Place { root: &self.root, below: below.into() })
+            .then(|| Place {
+                root: &self.root,
+                below: below.into(),
+                shares_root: !self.name_start.is_empty(),
+            })
     }
 }
 
@@ -72,6 +78,17 @@ mod tests {
         for outside in ["/data", "/data/input", "/data/in/../out", "data/in"] {
             assert_eq!(below("/data/in", outside), None, "{outside}");
         }
+    }
+
+    #[test]
+    fn the_folder_of_a_pattern_cannot_be_moved() {
+        let top = tempfile::tempdir().unwrap();
+        let (data, moved) = (top.path().join("data"), top.path().join("moved"));
+        std::fs::create_dir(&data).unwrap();
+        let grants =
+            [data.join("out-*"), moved.clone()].map(|path| Grant::new(path.to_str().unwrap()));
+        let (from, to) = (grants[0].place(&data).unwrap(), grants[1].place(&moved).unwrap());
+        assert!(from.rename_to(&to).is_err() && from.remove().is_err() && data.exists());
     }
 
     #[test]

@@ -1,45 +1,24 @@
 //! The `redis` interface's resources, and how much of them an instance may hold.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
 use rtunnel_contract::{Fault, fault};
-use rtunnel_formats::quote;
 use tokio::sync::Semaphore;
 use wasmtime::component::Resource;
 
-use super::commands::{Packed, Pipeline};
-use super::deployment::Deployment;
-use super::grant::Grant;
+use super::commands::Packed;
+use super::connection::{Connection, connect, rehearse};
+use super::dumps;
 use super::inbox::{Consumer, Inbox};
-use super::job_wide::Database;
-use super::listing::{Listing, Subject};
+use super::listing::Listing;
 use super::once::Markers;
-use super::resp::kind;
-use super::rules::Rules;
-use super::session::Session;
-use super::{dumps, temporary};
 use crate::capability::bindings::Answer;
 use crate::capability::bindings::imports::redis as wit;
-use crate::capability::{Access, Sandbox, Shelf, Verdict};
+use crate::capability::{Access, Sandbox, Shelf};
 
 const MAX_CONNECTIONS: usize = 8;
 const MAX_RUNNING_SCANS: usize = 4;
-const MAX_PENDING_PIPELINES: usize = 64;
-/// Of commands that are pending, before another pipeline may join them.
-const MAX_PENDING_BYTES: usize = 64 << 20;
-const KEY_TYPES: [&str; 6] = ["string", "list", "set", "zset", "hash", "stream"];
-
-pub struct Connection {
-    pub(super) session: Session,
-    pub(super) database: Arc<Database>,
-    name: String,
-    /// How the names of the stage's temporary keys end.
-    temporary: String,
-    /// In a dry run, a sink's pipelines that were shown and not sent.
-    rehearsed: VecDeque<Pipeline>,
-}
 
 /// One instance's use of the capability.
 pub struct Usage {
@@ -84,165 +63,6 @@ impl Usage {
             )),
         }
     }
-}
-
-pub(super) fn deployment(
-    access: &Access,
-    name: &str,
-    grant: &Grant,
-) -> Result<Arc<Deployment>, Fault> {
-    let mut deployments = access.deployments.lock();
-    if !deployments.contains_key(name) {
-        let reporter = access.services.reporter.clone();
-        let new = Deployment::new(grant.clone(), reporter, access.locate.clone())?;
-        deployments.insert(name.into(), Arc::new(new));
-    }
-    Ok(deployments[name].clone())
-}
-
-pub(super) async fn connect(
-    access: &Access,
-    name: &str,
-    verdict: &Verdict,
-) -> Result<Connection, Fault> {
-    let grant = access.grants.redis.get(name).ok_or_else(|| {
-        let which = if name.is_empty() { "a Redis connection".into() } else { format!("the Redis connection {}", quote(name)) };
-        verdict.violation(format_args!("it opened {which}, which is not granted; that takes a running plugin that declares `redis`, and a block that names the server"))
-    })?;
-    let deployment = deployment(access, name, grant)?;
-    let session = Session::open(deployment, 0, grant.max_value_bytes).await?;
-    Ok(Connection {
-        database: access.services.redis.database(&session),
-        session,
-        name: name.into(),
-        temporary: temporary::ending(&access.id),
-        rehearsed: VecDeque::new(),
-    })
-}
-
-impl Connection {
-    async fn submit(
-        &mut self,
-        commands: wit::Commands,
-        access: &Access,
-        verdict: &Verdict,
-    ) -> Result<(), Fault> {
-        if self.session.pending() + self.rehearsed.len() >= MAX_PENDING_PIPELINES
-            || self.session.pending_bytes() > MAX_PENDING_BYTES
-        {
-            return Err(verdict.violation(format_args!("it has more than {MAX_PENDING_PIPELINES} Redis pipelines or 64 MB of commands pending")));
-        }
-        let pipeline = self.admit(commands, verdict)?;
-        if rehearse(access, &pipeline) {
-            self.rehearsed.push_back(pipeline);
-            return Ok(());
-        }
-        if access.services.dry_run && pipeline.iter().any(|command| command.writes()) {
-            return Err(verdict.violation("it tried to consume a stream in a dry run"));
-        }
-        self.session.submit(pipeline).await
-    }
-
-    async fn wait(&mut self) -> Result<wit::Replies, Fault> {
-        if let Some(pipeline) = self.rehearsed.pop_front() {
-            return Ok(imagined_replies(&pipeline));
-        }
-        let replies = self.session.wait().await?;
-        Ok(wit::Replies { kinds: replies.kinds, sizes: replies.sizes, data: replies.data })
-    }
-
-    fn temporary(&self, key: &[u8]) -> Vec<u8> {
-        temporary::name(key, &self.temporary, self.session.topology.is_cluster())
-    }
-
-    fn admit(&self, commands: wit::Commands, verdict: &Verdict) -> Result<Pipeline, Fault> {
-        let pipeline = Packed::checked(commands.arguments.offsets, commands.arguments.data)
-            .and_then(|arguments| Pipeline::parse(&commands.counts, arguments))
-            .map_err(|attempt| verdict.violation(attempt))?;
-        let rules =
-            Rules { access: &self.session.deployment.grant.keys, temporary: &self.temporary };
-        let allowed = pipeline.iter().try_for_each(|command| rules.check(command));
-        allowed.map_err(|attempt| verdict.violation(attempt))?;
-        if let Some(key) = self.database.watch(&pipeline)? {
-            self.session.deployment.warn_of_key("a key was read after the job itself had written to it; write to other keys or another database", &key)?;
-        }
-        Ok(pipeline)
-    }
-
-    fn subject(&self, subject: wit::Subject) -> Result<Subject, String> {
-        let access = &self.session.deployment.grant.keys;
-        match subject {
-            _ if access.writes => Err("it started a scan, but a sink may only write".into()),
-            wit::Subject::Keys(wit::KeySearch { key_type: Some(name), .. })
-                if !KEY_TYPES.contains(&name.as_str()) =>
-            {
-                Err(format!(
-                    "it scanned for keys of the type {}, which is none of {}",
-                    quote(name),
-                    KEY_TYPES.join(", ")
-                ))
-            }
-            wit::Subject::Keys(wit::KeySearch { pattern, key_type, enough }) => {
-                Ok(Subject::Keys { pattern, key_type, enough })
-            }
-            wit::Subject::Members(key) | wit::Subject::Fields(key) if !access.allows(&key) => Err(
-                format!("it scanned the key {}, but its block lets it only {access}", quote(key)),
-            ),
-            wit::Subject::Members(key) => Ok(Subject::Members(key)),
-            wit::Subject::Fields(key) => Ok(Subject::Fields(key)),
-        }
-    }
-
-    async fn clear_once(
-        &mut self,
-        keys: wit::Packed,
-        stage: &Access,
-        verdict: &Verdict,
-    ) -> Result<(), Fault> {
-        let access = &self.session.deployment.grant.keys;
-        let keys = Packed::checked(keys.offsets, keys.data)
-            .map_err(|attempt| verdict.violation(attempt))?;
-        if let Some(key) = (0..keys.len())
-            .map(|index| keys.get(index))
-            .find(|key| !access.writes || !access.allows(key))
-        {
-            return Err(verdict.violation(format_args!(
-                "it tried to delete the key {}, but its block lets it only {access}",
-                quote(key)
-            )));
-        }
-        if stage.is_rehearsing() {
-            (0..keys.len())
-                .for_each(|index| stage.rehearse(["UNLINK".as_bytes(), keys.get(index)]));
-            return Ok(());
-        }
-        self.database.clear_once(&mut self.session, &keys, stage.services.shelf.is_some()).await
-    }
-}
-
-/// Whether the commands were shown in place of being sent.
-fn rehearse(access: &Access, pipeline: &Pipeline) -> bool {
-    if access.is_rehearsing() {
-        pipeline.iter().for_each(|command| access.rehearse(command.words()));
-    }
-    access.is_rehearsing()
-}
-
-/// As from a server that has none of the keys, and takes every write.
-fn imagined_replies(pipeline: &Pipeline) -> wit::Replies {
-    let mut replies = wit::Replies { kinds: Vec::new(), sizes: Vec::new(), data: Vec::new() };
-    for command in pipeline.iter() {
-        let (kind, text) = match command.spec.name {
-            "TYPE" => (kind::STRING, "none"),
-            "SET" | "MSET" | "RESTORE" | "RENAME" => (kind::STRING, "OK"),
-            "EXISTS" => (kind::INTEGER, "0"),
-            _ => (kind::INTEGER, "1"),
-        };
-        replies.kinds.push(kind);
-        replies.sizes.push(text.len() as u32);
-        replies.data.extend(text.bytes());
-    }
-    replies
 }
 
 impl wit::Host for Sandbox {}

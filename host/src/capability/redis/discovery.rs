@@ -93,7 +93,7 @@ impl Deployment {
                 }
                 Ok(Ok(_)) => true,
                 Ok(Err(refusal)) if refusal.contains("cluster support disabled") => false,
-                Err(_) if node.link.broken().is_some() => false,
+                Err(_) if node.link.broken().is_some() => node.info.is("cluster_enabled", "1"),
                 _ => node.info.is("cluster_enabled", "1") || self.redirects(&node).await?,
             };
         if is_cluster {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rtunnel_contract::{Fault, fault};
 
-use super::binding::connect;
+use super::connection::connect;
 use super::once::{MARKER_PREFIX, Markers};
 use crate::capability::{Access, Verdict};
 
@@ -65,6 +65,8 @@ pub struct Identity {
     pub server: String,
     /// Equal also for its replicas.
     pub family: String,
+    /// Its address, for where only one of two users may ask the server.
+    pub place: String,
     pub database: u32,
     /// Those that hold keys, each with their number.
     pub other_databases: BTreeMap<u32, u64>,
@@ -76,5 +78,11 @@ pub async fn identify(access: &Access, connection: &str) -> Result<Identity, Fau
     let (database, mut other_databases) = (session.deployment.grant.database, info.databases());
     other_databases.remove(&database);
     let id = |field: &str| info.get(field).map_or_else(|| session.place(), Into::into);
-    Ok(Identity { server: id("run_id"), family: id("master_replid"), database, other_databases })
+    Ok(Identity {
+        server: id("run_id"),
+        family: id("master_replid"),
+        place: session.place(),
+        database,
+        other_databases,
+    })
 }

@@ -7,7 +7,7 @@ use std::io::{self, Read};
 use rtunnel_contract::{Fault, fault};
 use serde::{Deserialize, Serialize};
 
-use super::binding::deployment;
+use super::connection::deployment;
 use crate::capability::{Access, Shelf};
 
 /// More hashes than this move from the checkpoint itself to the shelf.

@@ -4,21 +4,23 @@
 //!
 //! | Module | Its job |
 //! |---|---|
-//! | `binding` | The WIT resources, and their limits. |
+//! | `binding`, `connection` | The WIT resources, and their limits. |
 //! | `grant`, `glob`, `table`, `rules` | Which server, keys and commands a block allows. |
 //! | `temporary`, `dumps` | What a sink needs to copy whole keys. |
 //! | `job_wide` | What the stages of a job must know of each other's writes. |
 //! | `listing`, `spool`, `marks` | Complete scans without repeats, kept on disk. |
 //! | `inbox`, `subscription` | Messages from lists and channels. |
 //! | `once`, `memory` | Exactly-once commits, and what checkpoints must hold for the host. |
-//! | `duties` | The host's own checks before and after a plugin's work. |
+//! | `duties`, `advice` | The host's own checks before and after a plugin's work, and what it tells the user. |
 //! | `session`, `recovery`, `replication` | Pipelines in flight, and what to do when one goes wrong. |
 //! | `discovery`, `topology`, `deployment`, `node`, `backoff` | Finding the right server, and logging in. |
 //! | `link`, `commands`, `resp` | One connection, and its protocol. |
 
+mod advice;
 mod backoff;
 mod binding;
 mod commands;
+mod connection;
 mod deployment;
 mod discovery;
 mod dumps;
@@ -44,7 +46,9 @@ mod table;
 mod temporary;
 mod topology;
 
-pub use binding::{Connection, Usage};
+pub use advice::remedy;
+pub use binding::Usage;
+pub use connection::Connection;
 pub(super) use deployment::Deployment;
 pub use duties::{
     Identity, check_scripts, check_servers, expire_markers, identify, settle_markers,

@@ -97,7 +97,9 @@ impl Node {
                 return Err(Trouble::of_link(address, &error));
             }
             Ok(Err(error)) => {
-                return Err(Trouble::Passing(format!("cannot reach Redis at {address}: {error}")));
+                return Err(Trouble::Passing(format!(
+                    "cannot reach Redis at {address}: {error}; check the address, and that the server runs"
+                )));
             }
             Err(_) => {
                 let hint = if tls.is_some() { ", and that this port speaks TLS" } else { "" };

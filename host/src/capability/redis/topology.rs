@@ -68,7 +68,7 @@ impl Topology {
         }
         match topology.owners.iter().position(|&owner| owner == u16::MAX) {
             Some(slot) => Err(Trouble::Passing(format!(
-                "no master serves slot {slot}, according to {}",
+                "no master serves slot {slot}, according to {}; `redis-cli --cluster check` shows what the cluster lacks",
                 node.address
             ))),
             None => Ok(Ok(topology)),

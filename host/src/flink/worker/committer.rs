@@ -35,7 +35,15 @@ pub struct Committer {
 
 impl Committer {
     pub fn open(request: &Frame, reply: &mut Frame, workshop: &Workshop) -> Result<Self, Problem> {
-        let restored: CommitterState = saved::all(request)?.pop().unwrap_or_default();
+        let restored: Option<CommitterState> = saved::all(request)?.pop();
+        let mut tally = Tally::default();
+        if let Some(restored) = &restored {
+            saved::check_job(&restored.job, workshop)?;
+            tally = saved::tally(&restored.tally)?;
+            // Those that are still there say so again.
+            tally.readers_begun.clear();
+        }
+        let restored = restored.unwrap_or_default();
         let mut sinks = BTreeMap::new();
         let blocks = workshop.bundle.job.blocks.iter().enumerate();
         for (position, _) in blocks.filter(|(_, block)| block.role == Role::Sink) {
@@ -46,8 +54,7 @@ impl Committer {
             instance.open_committer(&stage.context)?;
             sinks.insert(position, (stage, instance));
         }
-        let CommitterState { pending, held, ended, checkpoint, tally, .. } = restored;
-        let tally = serde_json::from_str(&tally).unwrap_or_default();
+        let CommitterState { pending, held, ended, checkpoint, .. } = restored;
         let mut committer =
             Self { sinks, arrived: held, pending, checkpoint, input_ended: false, ended, tally };
         committer.commit_up_to(u64::MAX, reply, workshop)?;
@@ -147,6 +154,7 @@ impl Committer {
             Ok((position, saved::memory(stage)?))
         };
         let state = CommitterState {
+            job: workshop.bundle.identity.clone(),
             pending: self.pending.clone(),
             held: self.arrived.clone(),
             ended: self.ended,

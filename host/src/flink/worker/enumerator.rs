@@ -6,6 +6,7 @@ use rtunnel_contract::Role;
 
 use super::saved::{self, EnumeratorState, Split};
 use super::{Part, Workshop, unexpected};
+use crate::capability::redis;
 use crate::diagnostics::Problem;
 use crate::flink::frame::{Frame, reply, request};
 use crate::plan::Stage;
@@ -23,9 +24,10 @@ pub struct Enumerator {
 impl Enumerator {
     /// Replies `DONE` if the job had begun before it was restored.
     pub fn open(request: &Frame, reply: &mut Frame, workshop: &Workshop) -> Result<Self, Problem> {
-        let fresh =
-            EnumeratorState { job_id: workshop.opening.job_id, ..EnumeratorState::default() };
+        let (job, job_id) = (workshop.bundle.identity.clone(), workshop.opening.job_id);
+        let fresh = EnumeratorState { job, job_id, ..EnumeratorState::default() };
         let progress = saved::all(request)?.pop().unwrap_or(fresh);
+        saved::check_job(&progress.job, workshop)?;
         let stage = workshop.own_stage(progress.job_id)?;
         workshop.connect(&stage, &progress.memory)?;
         let mut instance = stage.instance()?;
@@ -98,6 +100,7 @@ impl Part for Enumerator {
             }
             request::NEXT_SPLIT => self.next_split(request.number as usize, reply, workshop)?,
             request::TAKE => {
+                workshop.run(&self.stage, redis::check_servers)?;
                 let bytes = |split| {
                     if let Split::Unread(split) = split { Some(split.into_vec()) } else { None }
                 };
@@ -105,7 +108,9 @@ impl Part for Enumerator {
                     saved::all(request)?.into_iter().filter_map(bytes).collect();
                 self.progress.splits_given =
                     self.progress.splits_given.saturating_sub(splits.len() as u64);
-                self.instance.return_splits(&splits)?;
+                if !splits.is_empty() {
+                    self.instance.return_splits(&splits)?;
+                }
             }
             request::SNAPSHOT => {
                 if self.surveyed && self.stage.answer.resumable {

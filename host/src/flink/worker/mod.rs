@@ -214,7 +214,7 @@ impl Workshop {
         warnings.iter().for_each(log);
         let stages =
             [(position, counts)].into_iter().filter(|(_, counts)| !counts.is_empty()).collect();
-        let tally = Tally { stages, warnings };
+        let tally = Tally { stages, warnings, ..Tally::default() };
         let metrics = [
             ("rows", tally.sum(position, |counts| counts.rows)),
             ("rowsAccepted", tally.sum(position, |counts| counts.accepted)),

@@ -8,15 +8,13 @@ use super::record::{self, Content, Record, Sender};
 use super::saved::{self, OperatorState};
 use super::{Part, Workshop, unexpected};
 use crate::diagnostics::Problem;
+use crate::engine::FLUSH_DELAY;
 use crate::engine::cut;
 use crate::flink::frame::{Frame, request};
 use crate::flink::tally::Tally;
 use crate::plan::Stage;
 use crate::plugin::Instance;
 use crate::state::{Blob, batch};
-
-/// The longest that a row of a quiet stream stays in a sink's buffer.
-const FLUSH_DELAY: Duration = Duration::from_millis(800);
 
 pub struct Operator {
     stage: Stage,

@@ -38,8 +38,12 @@ pub struct Reader {
     unsent: Backlog,
     bytes_uncommitted: usize,
     done: bool,
-    /// From the enumerator.
+    /// From the enumerator, and what the reader has to say of itself.
     upstream: Tally,
+}
+
+fn place(workshop: &Workshop) -> (usize, usize) {
+    (workshop.opening.stage, workshop.opening.subtask)
 }
 
 impl Reader {
@@ -66,16 +70,14 @@ impl Reader {
             no_more_splits: false,
             bytes_uncommitted: 0,
             done: false,
-            upstream: Tally::default(),
+            upstream: Tally { readers_begun: [place(workshop)].into(), ..Tally::default() },
         })
     }
 
     fn take(&mut self, split: Split) -> Result<(), Problem> {
         match split {
             Split::Unsent(rows) => return self.unsent.restore(&rows, &self.stage).map(drop),
-            Split::Tally(json) => {
-                self.upstream.add(serde_json::from_str(&json).unwrap_or_default())
-            }
+            Split::Tally(json) => self.upstream.add(saved::tally(&json)?),
             Split::Started(_) if !self.stage.answer.unbounded => {
                 let fault = fault!(
                     "it cannot resume, so the job cannot be restored in the middle of its input; submit it again"
@@ -109,8 +111,10 @@ impl Reader {
         };
         self.bytes_uncommitted += pieces.iter().map(weight).sum::<usize>();
         sender.batches(Content::Rows, pieces)?;
+        let has_ended = self.done && self.unsent.is_empty();
+        self.upstream.readers_done.extend(has_ended.then(|| place(workshop)));
         sender.tally(std::mem::take(&mut self.upstream))?;
-        if self.done && self.unsent.is_empty() {
+        if has_ended {
             workshop.services.bad_rows.before_commit(None)?;
             reply.code = reply::DONE;
         } else if !self.no_more_splits

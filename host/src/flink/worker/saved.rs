@@ -11,13 +11,15 @@ use super::Workshop;
 use crate::capability::redis;
 use crate::diagnostics::Problem;
 use crate::flink::frame::{Frame, tag};
+use crate::flink::tally::Tally;
 use crate::plan::Stage;
-use crate::state::Blob;
+use crate::state::{Blob, Identity};
 
 const VERSION: u8 = 1;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct EnumeratorState {
+    pub job: Identity,
     pub job_id: u64,
     /// Every source has looked over its input, and the sinks have begun.
     pub begun: bool,
@@ -52,6 +54,7 @@ pub struct OperatorState {
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct CommitterState {
+    pub job: Identity,
     pub pending: Vec<Commits>,
     /// Commits that wait for `min_rows`.
     pub held: Vec<(usize, Blob)>,
@@ -70,6 +73,20 @@ pub struct Commits {
     pub last: bool,
     /// Each with the position of its sink.
     pub commits: Vec<(usize, Blob)>,
+}
+
+/// Flink matches states to stages by their names alone.
+pub fn check_job(restored: &Identity, workshop: &Workshop) -> Result<(), Problem> {
+    match workshop.bundle.identity.difference(restored) {
+        None => Ok(()),
+        Some(difference) => Err(Problem::new(format!(
+            "the savepoint belongs to a different job: {difference}; undo that change, or submit the job without -s"
+        ))),
+    }
+}
+
+pub fn tally(json: &str) -> Result<Tally, Problem> {
+    Ok(serde_json::from_str(json).context("the restored counts are malformed")?)
 }
 
 pub fn memory(stage: &Stage) -> Result<Blob, Problem> {

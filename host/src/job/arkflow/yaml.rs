@@ -38,17 +38,6 @@ fn position(marker: &Marker) -> Position {
     Position { line: marker.line() as u32, column: marker.col() as u32 + 1 }
 }
 
-/// The bytes that a copy takes, and how deep it is.
-fn measure(node: &Node) -> (usize, usize) {
-    let named = node.members().into_iter().flatten().map(|(name, member)| (name.len(), member));
-    let children = named.chain(node.items().iter().map(|item| (0, item)));
-    let own = size_of::<Node>() + node.typed_text().map_or(0, str::len);
-    children.fold((own, 0), |(bytes, depth), (name, child)| {
-        let (child_bytes, child_depth) = measure(child);
-        (bytes + name + child_bytes, depth.max(child_depth + 1))
-    })
-}
-
 struct Builder<'a> {
     parser: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Node>,
@@ -84,7 +73,7 @@ impl<'a> Builder<'a> {
         check_depth(depth, at)?;
         let (value, anchor) = match event {
             Event::Alias(anchor) => {
-                let size = self.anchors.get(&anchor).map(measure);
+                let size = self.anchors.get(&anchor).map(Node::measure);
                 let size = size.ok_or_else(|| {
                     Problem::at(at, "an alias cannot stand inside its own anchor")
                 })?;
@@ -113,7 +102,7 @@ impl<'a> Builder<'a> {
         };
         let node = Node::new(value, at);
         if anchor != 0 {
-            self.count_copy(measure(&node), at, depth)?;
+            self.count_copy(node.measure(), at, depth)?;
             self.anchors.insert(anchor, node.clone());
         }
         Ok(node)

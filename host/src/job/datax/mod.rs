@@ -35,7 +35,13 @@ pub fn load(
     reporter: &Reporter,
 ) -> Result<Node, Problem> {
     reporter.set_vocabulary(VOCABULARY);
-    json::parse(&variables::fill(text, &variables::parse(variables, params)?), reporter)
+    let values = variables::parse(variables, params)?;
+    for name in variables::unset(text, &values) {
+        reporter.warn(Problem::new(format!(
+            "`${{{name}}}` has no value, so it stays as it is written; give it with -p \"-D{name}=VALUE\""
+        )))?;
+    }
+    json::parse(&variables::fill(text, &values), reporter)
 }
 
 pub fn job(root: &Node, reporter: &Reporter) -> Result<Job, Problem> {

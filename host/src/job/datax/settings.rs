@@ -51,7 +51,7 @@ pub fn read(reader: &OptionReader, root: &Node) -> Result<Settings, Problem> {
         Err(reader.problem_with(root, option, &format!("`{option}` {rule}")))
     };
     if written.dry_run {
-        return refuse(DRY_RUN, "is not supported; remove it, and run the job with --check");
+        return refuse(DRY_RUN, "is not supported; remove it, and run the job with --dry-run");
     }
     if written.max_dirty_share.is_some_and(|share| !(0.0..=1.0).contains(&share)) {
         return refuse(PERCENTAGE, "must be a fraction from 0 to 1; write 0.05 for 5%");

@@ -1,6 +1,6 @@
 //! `${name}` and `$name`, which are replaced in the text before it is parsed.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use crate::diagnostics::Problem;
 
@@ -57,6 +57,13 @@ pub fn fill(text: &str, values: &HashMap<String, String>) -> String {
     filled
 }
 
+/// Each `${name}` for which nothing was given, once.
+pub fn unset<'a>(text: &'a str, values: &HashMap<String, String>) -> BTreeSet<&'a str> {
+    let names = text.split("${").skip(1).filter_map(|piece| Some(piece.split_once('}')?.0));
+    let is_name = |name: &&str| !name.is_empty() && name.chars().all(is_name_character);
+    names.filter(is_name).filter(|name| !values.contains_key(*name)).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -70,6 +77,7 @@ mod tests {
             fill("{$a} ${b}_ $c $d $a_ ${e} ${a $$a", &values),
             "{x} y z_ 1,2 $a $a_ ${e} ${a $x"
         );
+        assert_eq!(unset("${a} ${z} ${z} $y ${ } ${x", &values), ["z"].into());
         assert!(parse(&[], &["a=1".into()]).is_err());
     }
 

@@ -258,6 +258,10 @@ fn unquoted(token: &Token) -> Result<Kind, Problem> {
             "unquoted text cannot hold `+`; put the whole value in double quotes",
         ));
     }
+    if token.value.starts_with('“') {
+        let message = "“ is no quote here, so it would be part of the value; type a plain \"";
+        return Err(Problem::at(at(token), message));
+    }
     Ok(Kind::Unquoted(token.value.clone()))
 }
 

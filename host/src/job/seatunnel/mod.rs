@@ -14,7 +14,7 @@ mod variables;
 mod wiring;
 
 use rtunnel_contract::Role;
-pub use variables::{PLACEHOLDERS, Variables, expand, split_outside_brackets};
+pub use variables::{PLACEHOLDERS, Variables, split_outside_brackets};
 
 use super::{Job, MAX_DEPTH, Members, Node, Value, masking};
 use crate::diagnostics::{Position, Problem, Reporter, did_you_mean};

@@ -129,7 +129,7 @@ impl<'a> Resolver<'a> {
         }
         if let Some(Some(node)) = self.found.get(path) {
             self.referenced.insert(path[0].clone());
-            let (bytes, depth) = measure(node);
+            let (bytes, depth) = node.measure();
             self.copied += bytes;
             if self.copied > MAX_SUBSTITUTED_BYTES {
                 return Err(Problem::at(
@@ -236,17 +236,4 @@ fn merge(mut latest_first: Vec<Node>) -> Option<Node> {
         ),
         at,
     ))
-}
-
-/// The memory that a copy takes, and its depth.
-fn measure(node: &Node) -> (usize, usize) {
-    let own = size_of::<Node>() + node.typed_text().map_or(0, str::len);
-    let members = node.members().into_iter().flatten().map(|(key, member)| (key.len(), member));
-    members.chain(node.items().iter().map(|item| (0, item))).fold(
-        (own, 0),
-        |(bytes, depth), (key_bytes, child)| {
-            let (child_bytes, child_depth) = measure(child);
-            (bytes + key_bytes + child_bytes, depth.max(child_depth + 1))
-        },
-    )
 }

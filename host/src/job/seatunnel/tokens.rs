@@ -18,9 +18,13 @@ pub fn tokenize(text: &str, json: bool) -> Result<Vec<Token>, Problem> {
             message if message.contains("substitution") => {
                 "; a default, as in \"${name:default}\", works only inside quotes"
             }
+            message if message.contains("unexpected character") && text.contains(['“', '”']) => {
+                "; put the whole value in double quotes, and in plain ones: “ and ” are no quotes here"
+            }
             message if message.contains("unexpected character") => {
                 "; put the whole value in double quotes"
             }
+            message if message.contains("unterminated string") => "; add its closing quote",
             message if message.contains("escape") => {
                 "; write a backslash as \\\\, or use \"\"\"triple quotes\"\"\""
             }

@@ -1,4 +1,6 @@
 //! The inputs. Each has one split, so one reader keeps the order of its batches.
+//!
+//! `generate` and `memory` are each a `sequence` of batches that are known beforehand.
 
 mod file;
 mod generate;

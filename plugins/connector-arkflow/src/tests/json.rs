@@ -41,6 +41,7 @@ fn numbers_that_a_double_would_change_keep_their_digits() {
         (&["1", "12345678901234567890"], "decimal"),
         (&["9007199254740993", "0.5"], "decimal"),
         (&["12345678901234567.89"], "decimal"),
+        (&["123456789012345.68", "900719925474099.3"], "decimal"),
         (&["0.30000000000000004"], "double"),
     ] {
         let (data_type, written) = column_of(values);

@@ -8,9 +8,10 @@ use std::collections::HashSet;
 
 use rtunnel_sdk::Result;
 use rtunnel_sdk::files::{self, Entry, FileWriter, Kind};
+use rtunnel_sdk::packing::stable_hash;
 
 use super::table::OutputTable;
-use super::work_folder::{belongs_to_job, is_work_folder, join, stable_hash};
+use super::work_folder::{belongs_to_job, is_work_folder, join};
 
 const MARKS_IN_A_NAME: usize = 14;
 
@@ -37,7 +38,7 @@ fn walk(
 fn mark(path: &str, entry: &Entry) -> String {
     let is_plain_file = entry.kind == Kind::File && !entry.link;
     let state = if is_plain_file { (entry.size, entry.modified) } else { (0, 0) };
-    format!("{:016x}", stable_hash(&format!("{path}\0{}\0{}", state.0, state.1)))
+    format!("{:016x}", stable_hash(format!("{path}\0{}\0{}", state.0, state.1)))
 }
 
 /// The path of one, if there are any.

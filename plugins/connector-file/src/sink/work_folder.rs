@@ -1,6 +1,7 @@
 //! The hidden folders that a job keeps while it runs.
 
 use rtunnel_sdk::files::{self, Entry, Kind};
+use rtunnel_sdk::packing::stable_hash;
 use rtunnel_sdk::{Context, Result, report, system};
 
 const PREFIX: &str = ".rtunnel-";
@@ -10,13 +11,6 @@ const ABANDONED_AFTER_SECONDS: i64 = 24 * 60 * 60;
 
 pub fn join(folder: &str, name: &str) -> String {
     if folder.is_empty() { name.into() } else { format!("{}/{name}", folder.trim_end_matches('/')) }
-}
-
-/// FNV-1a. The results are kept in names, so it must not vary as the standard hasher may.
-pub fn stable_hash(text: &str) -> u64 {
-    text.bytes().fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
-        (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
-    })
 }
 
 pub fn is_work_folder(entry: &Entry) -> bool {
@@ -45,7 +39,7 @@ impl WorkFolder {
 
     fn new(parent: &str, context: &Context, ending: &str) -> Self {
         let inputs: Vec<_> = context.inputs.iter().map(|table| table.path.to_string()).collect();
-        let sink = stable_hash(&(inputs.join(",") + context.options.get()));
+        let sink = stable_hash(inputs.join(",") + context.options.get());
         let name = format!("{PREFIX}{}-{sink:016x}{ending}", context.job.id);
         Self { parent: parent.into(), path: join(parent, &name) }
     }

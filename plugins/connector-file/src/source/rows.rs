@@ -78,6 +78,14 @@ impl Rows {
         let texts = (0..record.field_count()).filter_map(|index| record.text(index));
         let is_header = diagnosis::is_header(&table.names, texts);
         let filled = record.fields().filter(|field| !field.is_empty()).count();
+        let in_file = table.names.iter().filter(|name| !self.is_in_path(name)).count();
+        if record.field_count() == in_file
+            && let Some(name) = table.names[..in_file].iter().find(|name| self.is_in_path(name))
+        {
+            return Err(fault!(
+                "the column `{name}` is in the path and not in the file, so it would take the next column's values; list it last in `schema`"
+            ));
+        }
         // A spreadsheet pads a title with empty fields.
         if !is_header && (record.field_count() < self.width.0 || filled < self.width.0.min(2)) {
             let sample = Sample::take(table, &self.path)?;

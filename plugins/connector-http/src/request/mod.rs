@@ -131,10 +131,13 @@ impl Endpoint {
         self.add_parameter(name, Template { text: String::new(), slots });
     }
 
-    pub fn has_slot(&self) -> bool {
+    pub fn templates(&self) -> impl Iterator<Item = &Template> {
         let values = self.query.iter().map(|parameter| &parameter.value);
-        let mut all = values.chain(self.headers.iter().map(|header| &header.1)).chain([&self.base]);
-        all.any(|template| !template.slots.is_empty())
+        values.chain(self.headers.iter().map(|header| &header.1)).chain([&self.base])
+    }
+
+    pub fn has_slot(&self) -> bool {
+        self.templates().any(|template| !template.slots.is_empty())
     }
 
     /// Adds a header unless the job has its own.

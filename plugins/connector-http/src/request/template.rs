@@ -50,6 +50,10 @@ pub struct Template {
 }
 
 impl Template {
+    pub fn has_zero_in_a_slot(&self) -> bool {
+        self.slots.iter().any(|slot| &self.text[slot.range.clone()] == "0")
+    }
+
     pub fn fixed(text: &str) -> Self {
         Self { text: text.into(), slots: Vec::new() }
     }

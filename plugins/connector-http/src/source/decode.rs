@@ -15,7 +15,9 @@ pub struct Decoder {
 }
 
 fn by_label(label: &str) -> Option<&'static Encoding> {
-    Encoding::for_label_no_replacement(label.as_bytes())
+    // Browsers take ASCII for windows-1252, which would garble the UTF-8 that is sent under its name.
+    let is_ascii = label.to_ascii_lowercase().contains("ascii");
+    Encoding::for_label_no_replacement(if is_ascii { b"utf-8" } else { label.as_bytes() })
 }
 
 fn charset(content_type: &str) -> Option<&str> {

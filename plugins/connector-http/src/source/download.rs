@@ -59,6 +59,15 @@ impl Fetcher {
         if is_post {
             endpoint.send_json()?;
         }
+        let starts_at_one = options.pageing.as_ref().is_some_and(|paging| {
+            paging.start_page_number.is_none() && paging.cursor_field.is_none()
+        });
+        if starts_at_one && endpoint.templates().chain(&body).any(Template::has_zero_in_a_slot) {
+            let warning = fault!(
+                "the request names page 0, but the first page read is 1; set `start_page_number` to the server's first"
+            );
+            warnings.push(warning.at("pageing"));
+        }
         if !endpoint.has_slot() && body.as_ref().is_none_or(|body| body.slots.is_empty()) {
             match marker {
                 Marker::None => {}

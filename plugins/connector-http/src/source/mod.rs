@@ -84,7 +84,9 @@ impl Source for HttpSource {
     /// Not resumable: what a page number or cursor leads to may change between two runs.
     fn plan(&self) -> Result<Plan> {
         self.warnings.iter().cloned().try_for_each(report::warn)?;
-        Ok(Plan::new(vec![self.table.clone()]))
+        let mut plan = Plan::new(vec![self.table.clone()]);
+        plan.unbounded = self.poll_interval.is_some();
+        Ok(plan)
     }
 
     fn into_enumerator(self, _state: Option<Vec<u8>>) -> Result<Box<dyn Enumerator>> {

@@ -87,7 +87,7 @@ impl Paging {
                 last.map_or(rows >= full_page.unwrap_or(DEFAULT_FULL_PAGE), |last| number < last)
             }
             Kind::Cursor { path, current, seen } => {
-                *current = next_cursor(path, response)?;
+                *current = next_cursor(path, response, self.turned == 0 && rows > 0)?;
                 match current {
                     None => false,
                     Some(cursor) if seen.insert(cursor.text().into()) => true,
@@ -174,13 +174,21 @@ fn check_first_page(rows: usize) -> Result<()> {
     report::warn(warning.at("pageing"))
 }
 
-fn next_cursor(path: &Path, response: &str) -> Result<Option<Token>> {
+/// `is_expected` on a first page with rows, where a wrong path would pass for the end.
+fn next_cursor(path: &Path, response: &str, is_expected: bool) -> Result<Option<Token>> {
     if response.is_empty() {
         return Ok(None);
     }
     let mut document = Document::default();
     let matches = path.select_each(page::parse(response, &mut document)?)?;
     match matches.as_deref().unwrap_or_default() {
+        [] | [None] if is_expected => {
+            let warning = fault!(
+                "only the first page is read, as it has nothing at {}; check `cursor_response_field`",
+                quote(path.as_str())
+            );
+            report::warn(warning.at("pageing")).map(|()| None)
+        }
         [] | [None | Some(Value::Null | Value::String("") | Value::Boolean(false))] => Ok(None),
         [Some(Value::String(text))] => Ok(Some(Token::Text((*text).into()))),
         [Some(Value::Number(digits))] => Ok(Some(Token::Number(digits.to_string()))),

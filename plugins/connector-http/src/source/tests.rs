@@ -197,6 +197,7 @@ fn the_charset_comes_from_the_mark_the_job_or_the_header() {
     for (forced, content_type, bytes, expected) in [
         (None, None, &b"\xC3\xA9"[..], Ok("é")),
         (None, latin, b"\xE9", Ok("é")),
+        (None, Some("a/b;charset=US-ASCII"), b"\xC3\xA9", Ok("é")),
         (Some("gbk"), latin, b"\xD6\xD0", Ok("中")),
         (Some("gbk"), latin, b"\xEF\xBB\xBF\xC3\xA9", Ok("é")),
         (None, None, b"\xFF\xFE\xE9\x00", Ok("é")),

@@ -189,7 +189,7 @@ impl Sender {
     /// Tries until the rows are written or refused, for as long as that cannot double or lose any.
     fn persist(&mut self, pending: &Pending, changes: &[Change]) -> Result<Option<Refusal>> {
         let Settings { max_retries, commits_batches, .. } = self.settings;
-        let (mut retries, mut contentions) = (0, 0);
+        let (mut retries, mut contentions, mut is_first_loss) = (0, 0, true);
         loop {
             match self.attempt(pending, changes) {
                 Ok(()) => return Ok(None),
@@ -204,7 +204,8 @@ impl Sender {
                 Err(Failure::Broken(fault, phase)) => {
                     // Servers close idle connections, and one that is found closed has cost nothing.
                     let was_idle =
-                        self.link.take().is_some() && phase == Phase::Beginning && retries == 0;
+                        self.link.take().is_some() && phase == Phase::Beginning && is_first_loss;
+                    is_first_loss = false;
                     let fault = self.check_retry(fault, phase, changes)?;
                     if !was_idle && retries >= max_retries {
                         return Err(fault);

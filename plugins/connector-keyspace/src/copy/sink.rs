@@ -41,6 +41,7 @@ pub enum Meaning {
     Deleted,
     Restored,
     Staged { is_last: bool, may_run_empty: bool },
+    Dated { may_run_empty: bool },
     Published { may_run_empty: bool },
 }
 
@@ -171,7 +172,8 @@ impl KeysSink {
         request.begin_row(row.index());
         match layout.expire_at(row) {
             Some(moment) => {
-                request.add("PEXPIREAT", Meaning::Write).arg(&temporary).arg(moment.to_string())
+                let meaning = Meaning::Dated { may_run_empty };
+                request.add("PEXPIREAT", meaning).arg(&temporary).arg(moment.to_string())
             }
             None => request.add("PERSIST", Meaning::Write).arg(&temporary),
         };
@@ -179,8 +181,22 @@ impl KeysSink {
         let replaces = self.on_existing == OnExisting::Replace;
         let rename = if replaces { "RENAME" } else { "RENAMENX" };
         request.add(rename, Meaning::Published { may_run_empty }).arg(&temporary).arg(key);
-        // It no longer expires, so it must not stay if it was not renamed.
-        request.add("UNLINK", Meaning::Write).arg(&temporary);
+        Ok(())
+    }
+
+    /// Removes what a key that was not renamed leaves behind. Sent along with the rename, this would
+    /// destroy a key whose rename a cluster puts off.
+    fn add_tidying(&self, row: Row, reply: Reply, now: i64, request: &mut Request) -> Result<()> {
+        let layout = &self.layouts[row.batch().table];
+        let (key, has_expired) =
+            (layout.key(row)?, layout.expire_at(row).is_some_and(|moment| moment <= now));
+        let left = match reply {
+            Reply::Integer(0) => opened(&self.writer)?.temporary(&key),
+            Reply::Error(_) if has_expired && self.on_existing == OnExisting::Replace => key.into(),
+            _ => return Ok(()),
+        };
+        request.row = row.index();
+        request.add("UNLINK", Meaning::Write).arg(left);
         Ok(())
     }
 
@@ -207,8 +223,14 @@ impl KeysSink {
             if let Some(fate) = self.judge(row, meaning, reply, now)? {
                 fates[fate as usize] += 1;
             }
-            if let Meaning::Staged { is_last: true, may_run_empty } = meaning {
-                self.add_publication(row, may_run_empty, &mut publications)?;
+            match meaning {
+                Meaning::Staged { is_last: true, may_run_empty } => {
+                    self.add_publication(row, may_run_empty, &mut publications)?
+                }
+                Meaning::Published { .. } => {
+                    self.add_tidying(row, reply, now, &mut publications)?
+                }
+                _ => {}
             }
         }
         let counted = COUNTERS.iter().zip(fates).filter(|&(_, count)| count > 0);
@@ -216,7 +238,7 @@ impl KeysSink {
         let left_alone = fates[Fate::Skipped as usize] + fates[Fate::WrittenBefore as usize];
         report::filtered(table, left_alone);
         report::accepted(table, request.rows - publications.rows - left_alone);
-        if publications.rows > 0 { self.send(publications) } else { Ok(()) }
+        if publications.meanings.is_empty() { Ok(()) } else { self.send(publications) }
     }
 
     fn judge(
@@ -241,7 +263,8 @@ impl KeysSink {
                     self.cannot_copy(row, &explained(&String::from_utf8_lossy(error), meaning))
                 );
             }
-            (Meaning::Staged { may_run_empty: false, .. }, Reply::Integer(..0)) => {
+            (Meaning::Staged { may_run_empty: false, .. }, Reply::Integer(..0))
+            | (Meaning::Dated { may_run_empty: false }, Reply::Integer(0)) => {
                 return Err(self.cannot_copy(
                     row,
                     "its temporary key was evicted or deleted while it was built",
@@ -342,11 +365,9 @@ impl Sink for KeysSink {
         self.staging.unfinished().for_each(&mut remove);
         self.in_flight.iter().try_for_each(|_| connection.wait().map(drop))?;
         for request in self.in_flight.iter().chain(&self.failed) {
-            for &(index, _) in request
-                .meanings
-                .iter()
-                .filter(|(_, meaning)| matches!(meaning, Meaning::Staged { .. }))
-            {
+            for &(index, _) in request.meanings.iter().filter(|(_, meaning)| {
+                matches!(meaning, Meaning::Staged { .. } | Meaning::Published { .. })
+            }) {
                 remove(&self.layouts[request.batch.table].key(request.batch.row(index))?);
             }
         }

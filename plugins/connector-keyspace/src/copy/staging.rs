@@ -10,6 +10,7 @@ use rtunnel_sdk::redis::Connection;
 use rtunnel_sdk::{Result, fault};
 
 use super::sink::{Meaning, Request};
+use crate::endpoint::unix_milliseconds;
 use crate::steps::{self, Step};
 
 const TEMPORARY_MILLISECONDS: &str = "3600000";
@@ -63,7 +64,7 @@ impl Staging {
         };
         for (position, step) in steps::decode(piece.steps)?.iter().enumerate() {
             // A hash goes when its last field expires.
-            may_run_empty |= step.verb == "HPEXPIREAT";
+            may_run_empty |= step.verb == "HPEXPIREAT" && is_soon(step);
             add_step(step, &temporary, request);
             if (piece.part, position) == (0, 0) {
                 request.add("PEXPIRE", Meaning::Write).arg(&temporary).arg(TEMPORARY_MILLISECONDS);
@@ -98,6 +99,12 @@ impl Staging {
             .find(|(_, progress)| is_ours(progress))
             .map_or(Ok(()), |(key, _)| Err(out_of_order(key)))
     }
+}
+
+/// Whether the moment that the step names may come while a piece is written, on any likely clock.
+fn is_soon(step: &Step) -> bool {
+    let moment = step.arguments.first().and_then(|word| str::from_utf8(word).ok()?.parse().ok());
+    moment.is_none_or(|moment: i64| moment < unix_milliseconds() + 3_600_000)
 }
 
 fn out_of_order(key: &[u8]) -> rtunnel_sdk::Fault {

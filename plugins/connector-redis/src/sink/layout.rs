@@ -6,7 +6,7 @@ use rtunnel_redis_output::{Arguments, Expiry, Mapping, Settings};
 use rtunnel_sdk::formats::json::{self, RowWriter};
 use rtunnel_sdk::formats::text;
 use rtunnel_sdk::report::{self, Tally};
-use rtunnel_sdk::{Column, DataType, Field, Result, Row, Table, Value, fault};
+use rtunnel_sdk::{Column, DataType, Field, Result, Row, RowKind, Table, Value, fault};
 
 use super::options::{Options, Target};
 use super::side_column::SideColumn;
@@ -169,6 +169,9 @@ impl Layout {
 
     fn check_entry(&self, row: Row) -> Result<()> {
         match (&self.id, self.removes(row)) {
+            _ if row.kind() == RowKind::UpdateBefore => {
+                Err(fault!("a stream's entry cannot be updated; drop such rows with FilterRowKind"))
+            }
             (None, true) => Err(fault!(
                 "a row of the kind {} needs `id_field`, to say which entry goes",
                 row.kind().name()

@@ -1,6 +1,7 @@
 //! Reads one large collection in pages, so that neither the server stalls nor memory fills.
 
 use rtunnel_sdk::Result;
+use rtunnel_sdk::packing::stable_hash;
 use rtunnel_sdk::redis::{Connection, Listing, Pipeline, Reply};
 
 use super::hashes::HashSurvey;
@@ -167,14 +168,14 @@ impl Ranges {
         {
             self.note_change(key, rows);
         }
-        if matches!(iter.nth(1), Some(Reply::String(again)) if Some(fingerprint(again)) != last) {
+        if matches!(iter.nth(1), Some(Reply::String(again)) if Some(stable_hash(again)) != last) {
             self.note_change(key, rows);
         }
         match collected {
             Ok(()) if count == 0 && next == 0 => rows.skip_key(),
             Ok(()) => {
                 pace.observe(count, replies.byte_size());
-                self.rank.last = elements.chunks(stride).last().map(|last| fingerprint(last[0]));
+                self.rank.last = elements.chunks(stride).last().map(|last| stable_hash(last[0]));
                 rows.collection(key, &elements)?;
             }
             Err(size) if wanted == 1 => {
@@ -195,11 +196,4 @@ impl Ranges {
             rows.warn("a large key changed while it was read in pages, so elements may have been missed or repeated", key);
         }
     }
-}
-
-/// FNV-1a. It is saved in splits, which rules out the standard library's changeable hashers.
-fn fingerprint(element: &[u8]) -> u64 {
-    element.iter().fold(0xcbf2_9ce4_8422_2325, |hash, &byte| {
-        (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
-    })
 }

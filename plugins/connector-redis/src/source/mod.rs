@@ -11,6 +11,7 @@ mod streams;
 use options::TableReading;
 use rtunnel_sdk::{
     Capability, Context, Enumerator, Plan, Plugin, PluginSpec, Reader, Result, Source, SplitList,
+    fault,
 };
 use streams::{Group, StreamReader};
 
@@ -50,6 +51,17 @@ impl Plugin for RedisSource {
 
 impl Source for RedisSource {
     fn plan(&self) -> Result<Plan> {
+        let is_repeated = |(position, table): &(usize, &TableReading)| {
+            self.tables[..*position].iter().any(|earlier| earlier.pattern == table.pattern)
+        };
+        if let (Some(_), Some((_, table))) =
+            (&self.group, self.tables.iter().enumerate().find(is_repeated))
+        {
+            return Err(fault!(
+                "two tables read `{}` as one group, so each would get only some of its entries; read it once, and give that output to several stages",
+                table.pattern
+            ));
+        }
         let mut plan = Plan::new(self.tables.iter().map(TableReading::output).collect());
         plan.unbounded = self.group.is_some();
         plan.resumable = true;

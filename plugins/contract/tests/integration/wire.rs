@@ -125,3 +125,10 @@ fn each_kind_of_damage_is_named() {
         assert!(message.contains(expected), "{message}");
     }
 }
+
+#[test]
+fn a_column_of_another_type_than_planned_is_refused() {
+    let batch = Batch::new(0, &[Field::new("n", DataType::Double)].into());
+    let table = Table::new(TablePath::whole("t"), [Field::new("n", DataType::BigInt)]);
+    assert!(wire::flatten(batch, &[table]).unwrap_err().message.contains("planned as bigint"));
+}

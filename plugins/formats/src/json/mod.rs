@@ -5,6 +5,9 @@ mod scanner;
 mod special;
 mod write;
 
-pub use read::{is_object, read_cell, read_literal, read_row, read_text_cell};
+#[doc(hidden)]
+pub use read::read_literal;
+pub use read::{is_object, read_cell, read_row, read_text_cell};
+#[doc(hidden)]
 pub use scanner::{Scanner, Token};
 pub use write::{RowWriter, write_bare_cell, write_cell, write_string, write_value};

@@ -80,7 +80,7 @@ fn pieces_pass_over_a_column_that_has_its_cell() {
     batch.columns_mut()[1].push_null();
     text::read_row(text::split(b"1,true", b","), &mut batch, &mut Losses::default()).unwrap();
     batch.close_row(RowKind::Insert, &[]);
-    assert_eq!(written(|out| text::write_row(batch.row(0), b"||", out).unwrap()), "1||||true");
+    assert_eq!(written(|out| crate::write_text_row(batch.row(0), b"||", out)), "1||||true");
 }
 
 #[test]

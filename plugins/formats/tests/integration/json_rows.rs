@@ -40,7 +40,7 @@ proptest! {
             batch.push_row(RowKind::Insert, &[], values).unwrap();
             let (row, mut forms) = (batch.row(batch.len() - 1), [Vec::new(), Vec::new()]);
             json::RowWriter::new(&table.fields).write(row, &mut forms[0]);
-            text::write_row(row, b",", &mut forms[1]).unwrap();
+            crate::write_text_row(row, b",", &mut forms[1]);
             for mut form in forms.into_iter().filter(|form| !form.is_empty()) {
                 *place.get_mut(&mut form) = byte % 130;
                 inputs.push(form);

@@ -51,3 +51,10 @@ fn people() -> Batch {
 fn first_row(batch: &Batch) -> String {
     written(|out| json::RowWriter::new(batch.fields()).write(batch.row(0), out))
 }
+
+fn write_text_row(row: rtunnel_contract::Row, delimiter: &[u8], out: &mut Vec<u8>) {
+    for (position, column) in row.batch().columns().iter().enumerate() {
+        out.extend_from_slice(if position > 0 { delimiter } else { &[] });
+        rtunnel_formats::text::write_cell(column, row.index(), out).unwrap();
+    }
+}

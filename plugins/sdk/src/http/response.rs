@@ -126,7 +126,7 @@ impl Body {
 
 impl io::Read for Body {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let bytes = self.chunk(buffer.len()).map_err(|fault| io::Error::other(fault.message))?;
+        let bytes = self.chunk(buffer.len()).map_err(crate::Fault::into_io_error)?;
         buffer[..bytes.len()].copy_from_slice(&bytes);
         Ok(bytes.len())
     }

@@ -31,6 +31,7 @@ impl RowTransform for Halve {
         let Some(n) = record.get("n")?.as_i64() else { return Ok(()) };
         match n {
             0 => record.filter_out(),
+            99 => return Err(std::io::Error::from(std::io::ErrorKind::ConnectionAborted).into()),
             _ if n % 2 != 0 => return Err(fault!("{n} is odd")),
             ..0 => record.set_kind(RowKind::Delete),
             _ => {}
@@ -47,6 +48,12 @@ fn each_row_is_accepted_filtered_or_rejected() {
     let reports = outcome.reports;
     assert_eq!((reports.counts["accepted"], reports.counts["filtered"]), (2, 1));
     assert_eq!(reports.rejections, ["3 is odd", "column `half`: 128 is out of range for tinyint"]);
+}
+
+#[test]
+fn a_lost_connection_is_no_bad_row() {
+    let input = Input::new("n = int", &["[99]"]).unwrap();
+    assert!(testing::transform::<Halve>("{}", &[input]).unwrap_err().transient);
 }
 
 #[test]

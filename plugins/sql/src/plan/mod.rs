@@ -135,6 +135,11 @@ impl QueryPlan {
         &self.fields
     }
 
+    /// Whether one row can become several.
+    pub fn multiplies_rows(&self) -> bool {
+        !self.views.is_empty()
+    }
+
     /// What is allowed but probably a mistake, each pointing into the query.
     pub fn warnings(&self) -> &[Fault] {
         &self.warnings

@@ -34,6 +34,9 @@ final class Enumerator implements SplitEnumerator<Parcel, Parcel> {
 
     private final List<Parcel> returned = new ArrayList<>();
 
+    /** A new reader cannot tell that a server has lost its keys meanwhile, and the worker can. */
+    private boolean hasNewReader;
+
     // Both are set on Flink's thread for slow work, and read on the coordinator's.
     private volatile boolean opened;
     private volatile boolean surveyed;
@@ -98,9 +101,10 @@ final class Enumerator implements SplitEnumerator<Parcel, Parcel> {
     }
 
     private void giveBack() {
-        if (!returned.isEmpty()) {
+        if (hasNewReader || !returned.isEmpty()) {
             worker.call(worker.shelf.unpack(returned, new Frame(Frame.TAKE, 0)));
             returned.clear();
+            hasNewReader = false;
         }
     }
 
@@ -131,7 +135,7 @@ final class Enumerator implements SplitEnumerator<Parcel, Parcel> {
 
     @Override
     public void addReader(int reader) {
-        // It asks when it wants a split.
+        hasNewReader = true;
     }
 
     @Override
