@@ -73,7 +73,10 @@ fn faults_show_their_line_and_what_is_allowed() {
     let redis = "Redis { host = h, key = k, auth = \"hunter22\", data_type = tree }";
     scratch
         .run(&job("", redis), &[])
-        .ended(2, &["one of key, string, hash, list, set, zset, not `tree`", "line 3"])
+        .ended(
+            2,
+            &["one of key, string, hash, list, set, zset, stream, channel, not `tree`", "line 3"],
+        )
         .hides("hunter22");
     scratch
         .run(&job("", "Redis { auth = hunter22*x }"), &[])

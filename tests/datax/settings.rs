@@ -34,7 +34,7 @@ fn dirty_records_are_tolerated_up_to_the_limit() {
 #[test]
 fn only_the_first_ten_dirty_records_are_shown() {
     let file: String = (1..=12).map(|n| format!("bad{n}\n1\n")).collect();
-    count(&file, json!({})).ended(0, &["`bad10`", "12 dirty"]).hides("bad11");
+    count(&file, json!({})).ended(0, &["`bad10`", "not written: 12"]).hides("bad11");
 }
 
 #[test]

@@ -74,7 +74,6 @@ fn commands_outside_the_table() {
         "COPY mine:1 a DB 1",
         "MOVE mine:1 1",
         "SWAPDB 0 1",
-        "RENAME mine:1 a",
         "FLUSHALL",
         "flushdb",
         "CONFIG SET maxmemory 1",
@@ -83,6 +82,7 @@ fn commands_outside_the_table() {
         "SHUTDOWN NOSAVE",
     ];
     assert_refused(sink, "db_num = 0", &attempts.map(|command| (command, "may not use")));
+    assert_refused(sink, "db_num = 0", &[("RENAME mine:1 a", "not its own temporary")]);
 }
 
 #[test]
