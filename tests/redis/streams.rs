@@ -55,9 +55,10 @@ fn an_entry_without_a_schema_is_json_and_a_repeated_field_is_a_bad_row() {
     server.script("XADD in 1-1 a 1 b 2; XADD in 2-1 a 1 a 2");
     let text = job(
         "error_limit.records = 1",
-        &[&server.options(), "keys = in, data_type = stream"],
+        &[&server.options(), "keys = in, data_type = stream, format = json"],
         &[&server.options(), "key = out, data_type = list, value_field = content"],
     );
+    Scratch::new().run(&text.replace(", format = json", ""), &[]).ended(2, &["needs a `schema`"]);
     Scratch::new().run(&text, &[]).ended(0, &["2-1 has the field `a` more than once"]);
     assert_eq!(server.call::<Vec<String>>("LRANGE out 0 -1"), [r#"{"a":"1","b":"2"}"#]);
 }

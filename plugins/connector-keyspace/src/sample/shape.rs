@@ -201,7 +201,7 @@ pub fn of_hashes(hashes: &[Vec<&[u8]>]) -> Value {
 
 pub fn of_entries(entries: &[Vec<&[u8]>]) -> Value {
     fields(entries).map_or(
-        json!({"id_field": "id"}),
+        json!({"id_field": "id", "format": "json"}),
         |columns| json!({"id_field": unused("id", &columns), "schema": schema(&[], columns)}),
     )
 }

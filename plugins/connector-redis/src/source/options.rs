@@ -239,8 +239,15 @@ impl Written {
                 )
                 .at("read_key_enabled"));
             }
-            if is_outer && self.format == Some(Format::Json) {
-                return Err(fault!("format = json needs a `schema`; without both, each value is read whole into the column `content`").at("format"));
+            match (key_type, self.format) {
+                (KeyType::Stream, None) => {
+                    return Err(fault!("data_type = stream needs a `schema` with the entries' fields, or format = json to get each entry as one JSON text").at("data_type"));
+                }
+                (KeyType::Stream, _) => {}
+                (_, Some(Format::Json)) if is_outer => {
+                    return Err(fault!("format = json needs a `schema`; without both, each value is read whole into the column `content`").at("format"));
+                }
+                _ => {}
             }
             table.fields = [Field::new("content", DataType::String)].into();
         }

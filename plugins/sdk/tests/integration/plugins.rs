@@ -138,5 +138,5 @@ fn only_one_reader_of_a_simple_source_reads() {
     assert!(matches!(readings, [Reading::Rows(_), Reading::Done]));
     enumerator.take_back(vec![Vec::new()]).unwrap();
     assert_eq!(enumerator.next_split(1), Ok(Assignment::Split(Vec::new())));
-    assert!(enumerator.snapshot(1).unwrap_err().message.contains("cannot save its position"));
+    assert!(!Count(0..1).plan().unwrap().resumable);
 }

@@ -166,8 +166,13 @@ public final class Main {
             List<DataStream<byte[]>> inputs, String name, Setup setup, String part) {
         DataStream<byte[]> input =
                 inputs.stream()
-                        // Flink's default would deal one subtask's batches out among all, in any order.
-                        .map(each -> each.getParallelism() == setup.parallelism ? each : each.rescale())
+                        // Flink's default would deal one subtask's batches out among all, in any
+                        // order.
+                        .map(
+                                each ->
+                                        each.getParallelism() == setup.parallelism
+                                                ? each
+                                                : each.rescale())
                         .reduce((all, next) -> all.union(next))
                         .orElseThrow(IllegalStateException::new);
         SingleOutputStreamOperator<byte[]> stream =
