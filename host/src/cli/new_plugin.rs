@@ -24,6 +24,7 @@ pub fn create(dir: &Path, role: &str) -> Result<(), Failure> {
     };
     let own = [
         ("Cargo.toml", template!("Cargo.toml.in")),
+        (".cargo/config.toml", template!("cargo-config.toml")),
         ("README.md", template!("README.md")),
         ("plugin-mapping.toml", template!("plugin-mapping.toml")),
         (".gitignore", "/target\n"),

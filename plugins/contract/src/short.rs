@@ -30,18 +30,56 @@ pub fn append(out: &mut Vec<u8>, bytes: &[u8]) {
     unsafe { out.set_len(out.len() + bytes.len()) }
 }
 
+/// The eight bytes from `at` on as a little-endian number, with zeros for those past the end.
+#[inline(always)]
+pub fn word(bytes: &[u8], at: usize) -> u64 {
+    #[inline(always)]
+    fn by_ends<const N: usize>(bytes: &[u8]) -> u64 {
+        let part = |start: usize| {
+            let mut word = [0; 8];
+            word[..N].copy_from_slice(&bytes[start..start + N]);
+            u64::from_le_bytes(word) << (8 * start)
+        };
+        part(0) | part(bytes.len() - N)
+    }
+    let rest = bytes.get(at..).unwrap_or_default();
+    match (rest.first_chunk(), rest.len()) {
+        (Some(&word), _) => u64::from_le_bytes(word),
+        (_, 0) => 0,
+        (_, 1) => by_ends::<1>(rest),
+        (_, 2..4) => by_ends::<2>(rest),
+        _ => by_ends::<4>(rest),
+    }
+}
+
+/// As `out.push_str(text)`.
+#[inline(always)]
+pub fn append_str(out: &mut String, text: &str) {
+    // SAFETY: UTF-8 is added to UTF-8.
+    append(unsafe { out.as_mut_vec() }, text.as_bytes());
+}
+
 /// As `a == b`.
 #[inline(always)]
 pub fn same(a: &[u8], b: &[u8]) -> bool {
+    if a.len() <= 32 { same_if_short(a, b) } else { a == b }
+}
+
+/// As `a == b`, but false for more than 32 bytes. It makes no call.
+#[inline(always)]
+pub fn same_if_short(a: &[u8], b: &[u8]) -> bool {
     #[inline(always)]
     fn by_ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
         a.first_chunk::<N>() == b.first_chunk() && a.last_chunk::<N>() == b.last_chunk()
     }
     match a.len() {
         length if length != b.len() => false,
+        0 => true,
+        1 => by_ends::<1>(a, b),
         2..4 => by_ends::<2>(a, b),
         4..8 => by_ends::<4>(a, b),
         8..=16 => by_ends::<8>(a, b),
-        _ => a == b,
+        17..=32 => by_ends::<16>(a, b),
+        _ => false,
     }
 }

@@ -77,6 +77,8 @@ pub struct Records {
     text: Text,
     parser: Parser,
     buffer: Vec<u8>,
+    /// How much of the buffer is known to be UTF-8. Checking each record alone takes much longer.
+    valid: usize,
     /// Where in the buffer `position` is.
     start: usize,
     position: Position,
@@ -103,6 +105,7 @@ impl Records {
             text,
             parser: Parser::new(layout),
             buffer: Vec::new(),
+            valid: 0,
             start: 0,
             position: Position { offset: 0, line: 1 },
             complete: false,
@@ -143,7 +146,7 @@ impl Records {
         let (start, line) = (self.start, self.position.line);
         self.advance(extent);
         let raw = &self.buffer[start..start + extent.length];
-        if self.check_utf8 && !raw.is_ascii() && std::str::from_utf8(raw).is_err() {
+        if self.check_utf8 && start + raw.len() > self.valid && str::from_utf8(raw).is_err() {
             let advice = self.option_names.encoding_advice("windows-1252 or GBK");
             flaw =
                 Some(fault!("{} is not valid {}; {advice}", quote(raw), self.text.charset.name()));
@@ -205,6 +208,7 @@ impl Records {
     fn refill(&mut self, in_quotes: bool) -> Result<()> {
         const MOST: usize = MAX_RECORD_BYTES + CHUNK;
         self.buffer.drain(..std::mem::take(&mut self.start));
+        self.valid = 0;
         if self.buffer.len() >= MOST {
             return Err(self.too_long(in_quotes));
         }
@@ -213,6 +217,8 @@ impl Records {
         while self.buffer.len() < wanted && !self.complete {
             self.complete = !self.text.read(&mut self.buffer)?;
         }
+        self.valid = simdutf8::compat::from_utf8(&self.buffer)
+            .map_or_else(|error| error.valid_up_to(), str::len);
         if self.complete && self.text.ended_early()? {
             return Err(fault!("the file became shorter while it was read"));
         }

@@ -3,6 +3,8 @@
 //! The `csv` crate does not serve here: it takes only single-byte delimiters, does not tell `""`
 //! from an empty field, and lets an unclosed quote swallow the rest of the file without an error.
 
+use rtunnel_sdk::formats::search;
+
 use crate::{Layout, Syntax};
 
 /// Where a field lies: in the record, or in [`Fields::unescaped`].
@@ -55,8 +57,10 @@ pub struct Parser {
     line_end: Option<Vec<u8>>,
     quotes: bool,
     trim: bool,
-    /// The bytes that may begin a delimiter or a line end.
-    stops: [bool; 256],
+    /// The bytes that may begin a line end, and then a delimiter.
+    stops: [u8; 3],
+    /// A delimiter of one byte that no line end begins with.
+    plain_delimiter: Option<u8>,
 }
 
 enum Boundary {
@@ -72,12 +76,12 @@ impl Parser {
             Syntax::Csv { delimiter, trim } => (&**delimiter, true, *trim),
         };
         let line_end = layout.line_end.clone().filter(|end| !end.is_empty()).map(Vec::from);
-        let line_starts = line_end.as_ref().map_or(&b"\r\n"[..], |end| &end[..1]);
-        let mut stops = [false; 256];
-        for &byte in line_starts.iter().chain(delimiter.as_bytes().first()) {
-            stops[usize::from(byte)] = true;
-        }
-        Self { delimiter: delimiter.into(), line_end, quotes, trim, stops }
+        let [one, other] = line_end.as_ref().map_or(*b"\r\n", |end| [end[0]; 2]);
+        let first = delimiter.bytes().next().unwrap_or(one);
+        let plain_delimiter =
+            (delimiter.len() == 1 && first != one && first != other).then_some(first);
+        let stops = [one, other, first];
+        Self { delimiter: delimiter.into(), line_end, quotes, trim, stops, plain_delimiter }
     }
 
     /// `complete` says that no more text follows.
@@ -90,16 +94,17 @@ impl Parser {
             let (end, boundary);
             if self.quotes && text.get(start) == Some(&b'"') {
                 let closed = quoted(text, start + 1, complete, out)?;
-                lines += self.count_lines(&text[start..closed]);
-                end = self.skip_blanks(text, closed);
-                boundary = match self.boundary(&text[end..]) {
-                    Some(boundary) => boundary,
-                    None => return Err(self.settle(text, end, complete, Stop::AfterQuote(end))),
+                if self.next_line_start(text, start, closed).is_some() {
+                    lines += self.count_lines(&text[..closed], start);
+                }
+                (end, boundary) = match self.boundary(&text[closed..]) {
+                    Some(boundary) => (closed, boundary),
+                    None => self.boundary_after_blanks(text, closed, complete)?,
                 };
             } else {
                 (end, boundary) = self.next_boundary(text, start);
-                let blank = |byte: &&u8| self.trim && matches!(byte, b' ' | b'\t');
-                let trimmed = end - text[start..end].iter().rev().take_while(blank).count();
+                let trimmed =
+                    if self.trim { start + without_blanks(&text[start..end]) } else { end };
                 out.spans.push(Span { start, end: trimmed, quoting: Quoting::Bare });
             }
             match boundary {
@@ -119,38 +124,50 @@ impl Parser {
         finish(text, complete, end, length, 1)
     }
 
-    /// The text may end in the middle of a delimiter, which is no mistake.
-    fn settle(&self, text: &[u8], at: usize, complete: bool, mistake: Stop) -> Stop {
+    /// Behind a closing quote. The text may end in the middle of a delimiter, which is no mistake.
+    #[inline(never)]
+    fn boundary_after_blanks(
+        &self,
+        text: &[u8],
+        closed: usize,
+        complete: bool,
+    ) -> Result<(usize, Boundary), Stop> {
+        let end = self.skip_blanks(text, closed);
         let longest = self.delimiter.len().max(self.line_end.as_ref().map_or(0, Vec::len));
-        if complete || text.len() - at >= longest {
-            mistake
-        } else {
-            Stop::NeedsMore { in_quotes: false }
+        match self.boundary(&text[end..]) {
+            Some(boundary) => Ok((end, boundary)),
+            None if complete || text.len() - end >= longest => Err(Stop::AfterQuote(end)),
+            None => Err(Stop::NeedsMore { in_quotes: false }),
         }
     }
 
-    #[inline]
-    fn next_boundary(&self, text: &[u8], mut at: usize) -> (usize, Boundary) {
+    /// The first stop is nearly always one, so it is tried ahead of any loop.
+    #[inline(always)]
+    fn next_boundary(&self, text: &[u8], from: usize) -> (usize, Boundary) {
+        let at = search::any_of(text, from, self.stops).unwrap_or(text.len());
+        self.boundary(&text[at..])
+            .map_or_else(|| self.later_boundary(text, at), |found| (at, found))
+    }
+
+    #[inline(never)]
+    fn later_boundary(&self, text: &[u8], mut at: usize) -> (usize, Boundary) {
         loop {
-            let rest = &text[at..];
-            at += rest.iter().position(|&byte| self.stops[usize::from(byte)]).unwrap_or(rest.len());
-            match self.boundary(&text[at..]) {
-                Some(boundary) => return (at, boundary),
-                None => at += 1,
+            at = search::any_of(text, at + 1, self.stops).unwrap_or(text.len());
+            if let Some(boundary) = self.boundary(&text[at..]) {
+                return (at, boundary);
             }
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn boundary(&self, rest: &[u8]) -> Option<Boundary> {
+        if rest.first().is_some_and(|&byte| Some(byte) == self.plain_delimiter) {
+            return Some(Boundary::Field(1));
+        }
         if let Some(length) = self.line_end(rest) {
             return Some(Boundary::Line(length));
         }
-        let found = match &*self.delimiter {
-            [] => false,
-            [byte] => rest[0] == *byte,
-            delimiter => rest.starts_with(delimiter),
-        };
+        let found = !self.delimiter.is_empty() && rest.starts_with(&self.delimiter);
         found.then_some(Boundary::Field(self.delimiter.len()))
     }
 
@@ -166,6 +183,7 @@ impl Parser {
         }
     }
 
+    #[inline(never)]
     fn skip_blanks(&self, text: &[u8], mut at: usize) -> usize {
         while matches!(text.get(at), Some(b' ' | b'\t')) && self.boundary(&text[at..]).is_none() {
             at += 1;
@@ -173,15 +191,30 @@ impl Parser {
         at
     }
 
-    fn count_lines(&self, mut text: &[u8]) -> u64 {
+    /// A byte between the two places that may begin a line end.
+    #[inline(always)]
+    fn next_line_start(&self, text: &[u8], from: usize, end: usize) -> Option<usize> {
+        // With a little of what follows, so that the search has a whole block.
+        let text = &text[..text.len().min(end + 16)];
+        search::any_of(text, from, [self.stops[0], self.stops[1]]).filter(|&at| at < end)
+    }
+
+    #[inline(never)]
+    fn count_lines(&self, text: &[u8], mut from: usize) -> u64 {
         let mut lines = 0;
-        while let Some(at) = text.iter().position(|&byte| self.stops[usize::from(byte)]) {
+        while let Some(at) = self.next_line_start(text, from, text.len()) {
             let length = self.line_end(&text[at..]);
             lines += u64::from(length.is_some());
-            text = &text[at + length.unwrap_or(1)..];
+            from = at + length.unwrap_or(1);
         }
         lines
     }
+}
+
+/// The field's length without the blanks at its end.
+#[inline(never)]
+fn without_blanks(field: &[u8]) -> usize {
+    field.iter().rposition(|byte| !matches!(byte, b' ' | b'\t')).map_or(0, |last| last + 1)
 }
 
 /// A line end counts only with text behind it, since a CR may be half of CRLF.
@@ -200,27 +233,39 @@ fn finish(
 }
 
 /// Takes the field whose content begins at `start`, and returns the position after its last quote.
+#[inline(always)]
 fn quoted(text: &[u8], start: usize, complete: bool, out: &mut Fields) -> Result<usize, Stop> {
+    match search::any_of(text, start, [b'"']) {
+        Some(end) if text.get(end + 1) != Some(&b'"') => {
+            out.spans.push(Span { start, end, quoting: Quoting::Quoted });
+            Ok(end + 1)
+        }
+        _ => escaped(text, start, complete, out),
+    }
+}
+
+/// As [`quoted`], for a field that has doubled quotes or no end.
+#[inline(never)]
+fn escaped(text: &[u8], start: usize, complete: bool, out: &mut Fields) -> Result<usize, Stop> {
     let (mut at, copy_start) = (start, out.unescaped.len());
     loop {
-        let Some(distance) = text[at..].iter().position(|&byte| byte == b'"') else {
+        let Some(quote) = search::any_of(text, at, [b'"']) else {
             return Err(if complete {
                 Stop::Unclosed
             } else {
                 Stop::NeedsMore { in_quotes: true }
             });
         };
-        let quote = at + distance;
         if text.get(quote + 1) == Some(&b'"') {
             out.unescaped.extend_from_slice(&text[at..=quote]);
             at = quote + 2;
             continue;
         }
-        out.spans.push(if at == start {
-            Span { start, end: quote, quoting: Quoting::Quoted }
-        } else {
-            out.unescaped.extend_from_slice(&text[at..quote]);
-            Span { start: copy_start, end: out.unescaped.len(), quoting: Quoting::Escaped }
+        out.unescaped.extend_from_slice(&text[at..quote]);
+        out.spans.push(Span {
+            start: copy_start,
+            end: out.unescaped.len(),
+            quoting: Quoting::Escaped,
         });
         return Ok(quote + 1);
     }

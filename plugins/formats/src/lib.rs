@@ -5,7 +5,8 @@
 //! - [`display`] is a value as people read it, as on the console.
 //! - [`number`] and [`moment`] hold the spellings of scalars that they all share.
 //! - Readers note in [`Losses`] what they had to drop to stay compatible.
-//! - Inside, `scalar` reads any spelling of one value, and `quick` the usual ones.
+//! - Inside, `scalar` reads any spelling of one value, and `quick` the usual ones; `search`
+//!   finds where one ends.
 
 pub mod display;
 pub mod json;
@@ -15,6 +16,8 @@ pub mod number;
 pub mod plain;
 mod quick;
 mod scalar;
+#[doc(hidden)]
+pub mod search;
 pub mod text;
 
 pub use loss::{Loss, LossKind, Losses};

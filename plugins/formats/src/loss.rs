@@ -57,7 +57,8 @@ pub struct Losses(Vec<Loss>);
 
 impl Losses {
     #[cold]
-    pub(crate) fn note(&mut self, kind: LossKind) {
+    #[doc(hidden)]
+    pub fn note(&mut self, kind: LossKind) {
         let loss = Loss { kind, column: None };
         if self.0.last() != Some(&loss) {
             self.0.push(loss);

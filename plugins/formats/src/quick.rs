@@ -1,7 +1,7 @@
 //! The commonest spellings of numbers and booleans, read in one pass. Whatever these do not take,
 //! the general readers do, and both give the same cell.
 
-use rtunnel_contract::{Column, DataType};
+use rtunnel_contract::{Column, DataType, short};
 
 /// As many digits as always fit a double exactly.
 const DOUBLE_DIGITS: usize = 15;
@@ -15,12 +15,7 @@ fn eight_digits(text: &[u8], at: usize, value: &mut u64) -> usize {
     const SCALES: [u64; 9] =
         [1, 10, 100, 1000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
     const ONES: u64 = u64::from_le_bytes([1; 8]);
-    let rest = text.get(at..).unwrap_or_default();
-    let word = match rest.first_chunk() {
-        Some(&word) => u64::from_le_bytes(word),
-        None => rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
-    };
-    let digits = word ^ (ONES * u64::from(b'0'));
+    let digits = short::word(text, at) ^ (ONES * u64::from(b'0'));
     let others = (digits.wrapping_add(ONES * (0x80 - 10)) | digits) & (ONES << 7);
     let count = others.trailing_zeros() / 8;
     // With zeros in front, neighbours are joined into pairs, then fours, then all eight.
@@ -42,7 +37,8 @@ fn digits(text: &[u8], at: usize, value: &mut u64) -> usize {
 }
 
 /// Adds the value at the start of `text` to the column, if it is spelt as JSON would have it and
-/// `ends` accepts the byte after it, which it must not if that is a digit. Gives its length.
+/// `ends` accepts the byte after it, which it must not if that is a digit, and the column has room.
+/// Gives its length.
 #[inline(always)]
 pub fn push(text: &[u8], column: &mut Column, ends: impl Fn(Option<u8>) -> bool) -> Option<usize> {
     let ends_at = |at: usize| ends(text.get(at).copied());
@@ -55,7 +51,7 @@ pub fn push(text: &[u8], column: &mut Column, ends: impl Fn(Option<u8>) -> bool)
                 [b'f', b'a', b'l', b's', b'e', ..] => (false, 5),
                 _ => return None,
             };
-            return ends_at(length).then(|| column.push_boolean(value)).map(|()| length);
+            return (ends_at(length) && column.try_push_boolean(value)).then_some(length);
         }
         _ => return None,
     };
@@ -67,7 +63,7 @@ pub fn push(text: &[u8], column: &mut Column, ends: impl Fn(Option<u8>) -> bool)
     if !is_double {
         let value = value as i64;
         let signed = if start == 1 { value.wrapping_neg() } else { value };
-        return (ends_at(point) && column.push_integer(signed).is_ok()).then_some(point);
+        return (ends_at(point) && column.try_push_integer(signed)).then_some(point);
     }
     let end =
         if text.get(point) == Some(&b'.') { digits(text, point + 1, &mut value) } else { point };
@@ -77,8 +73,7 @@ pub fn push(text: &[u8], column: &mut Column, ends: impl Fn(Option<u8>) -> bool)
     }
     // Both numbers are exact, so their quotient is rounded just once.
     let size = value as i64 as f64 / POWERS_OF_TEN[scale];
-    column.push_double(if start == 1 { -size } else { size });
-    Some(end)
+    column.try_push_double(if start == 1 { -size } else { size }).then_some(end)
 }
 
 #[cfg(test)]
@@ -93,7 +88,11 @@ mod tests {
 
         #[test]
         fn it_reads_what_rust_would(text in r"-?[0-9]{0,20}(\.[0-9]{0,9})?(e1)?") {
-            let (mut integers, mut doubles) = (Column::new(&DataType::BigInt), Column::new(&DataType::Double));
+            let [mut integers, mut doubles] = [DataType::BigInt, DataType::Double].map(|data_type| {
+                let mut column = Column::new(&data_type);
+                column.push_null();
+                column.empty_like()
+            });
             if push(text.as_bytes(), &mut integers, |after| after.is_none()).is_some() {
                 prop_assert_eq!(Ok(integers.integer(0)), text.parse());
             }

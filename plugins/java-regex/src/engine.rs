@@ -86,13 +86,28 @@ fn compile(cell: &Lazy, pattern: impl FnOnce() -> String) -> Result<Program<'_>>
 
 impl Program<'_> {
     /// Finds the first match from `start` on, and fills as many slots as there are.
+    #[inline]
     pub fn search(self, text: &str, start: usize, slots: &mut [Slot]) -> Result<bool> {
-        let regex = match self {
+        // A match always sets the first pair. `fill` would be a call out of the sandbox.
+        for pair in
+            slots.as_chunks_mut::<2>().0.iter_mut().skip(1).filter(|pair| **pair != [None; 2])
+        {
+            *pair = [None; 2];
+        }
+        match self {
             Self::Linear(regex) => {
-                return Ok(regex.search_slots(&Input::new(text).range(start..), slots).is_some());
+                Ok(regex.search_slots(&Input::new(text).range(start..), slots).is_some())
             }
-            Self::Backtracking(regex) => regex,
-        };
+            Self::Backtracking(regex) => Self::backtrack(regex, text, start, slots),
+        }
+    }
+
+    fn backtrack(
+        regex: &fancy_regex::Regex,
+        text: &str,
+        start: usize,
+        slots: &mut [Slot],
+    ) -> Result<bool> {
         let Some(groups) = regex.captures_from_pos(text, start).map_err(|_| gave_up())? else {
             return Ok(false);
         };

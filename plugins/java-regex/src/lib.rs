@@ -18,7 +18,7 @@ use std::cell::{Cell, OnceCell};
 use engine::{Engine, Slot};
 pub use matcher::Matcher;
 pub use replacement::Replacement;
-use rtunnel_contract::Result;
+use rtunnel_contract::{Result, short};
 
 /// The modes that a pattern starts in.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -145,11 +145,11 @@ impl Regex {
             if !matcher.find()? {
                 break;
             }
-            out.push_str(&text[copied..matcher.range().start]);
+            short::append_str(out, &text[copied..matcher.range().start]);
             with.expand(&matcher, out);
             copied = matcher.range().end;
         }
-        out.push_str(&text[copied..]);
+        short::append_str(out, &text[copied..]);
         Ok(())
     }
 }

@@ -15,16 +15,16 @@ pub struct Matcher<'r, 't> {
     next: usize,
     /// The last match was empty, so the next must start further on.
     after_empty: bool,
-    /// The start and end of each recorded group.
+    is_found: bool,
+    /// The start and end of each recorded group, if a match is found.
     slots: Vec<Slot>,
 }
 
 impl<'r, 't> Matcher<'r, 't> {
     pub(crate) fn new(regex: &'r Regex, text: &'t str, last_group: usize) -> Self {
         let mut slots = regex.spare_slots.take();
-        slots.clear();
         slots.resize(2 * (last_group + 1), None);
-        Self { regex, text, program: None, next: 0, after_empty: false, slots }
+        Self { regex, text, program: None, next: 0, after_empty: false, is_found: false, slots }
     }
 
     /// Starts at this byte, or at the next character if it lies inside one. Anchors and
@@ -35,16 +35,18 @@ impl<'r, 't> Matcher<'r, 't> {
     }
 
     /// Moves to the next match. A fault means that the search passed its step limit.
+    #[inline]
     pub fn find(&mut self) -> Result<bool> {
         let found = self.search().map_err(|fault| blame(&self.regex.pattern, fault))?;
+        self.is_found = found;
         self.next = if found { self.range().end } else { usize::MAX };
         self.after_empty = found && self.range().is_empty();
         Ok(found)
     }
 
+    #[inline]
     fn search(&mut self) -> Result<bool> {
         let (engine, mut start) = (&self.regex.anywhere, self.next);
-        self.slots.fill(None);
         if start > self.text.len() || self.after_empty && start == self.text.len() {
             return Ok(false);
         }
@@ -71,8 +73,9 @@ impl<'r, 't> Matcher<'r, 't> {
         self.text.get(self.group_range(number)?)
     }
 
+    #[inline]
     fn group_range(&self, number: usize) -> Option<Range<usize>> {
-        let [start, end] = *self.slots.as_chunks().0.get(number)?;
+        let [start, end] = *self.slots.as_chunks().0.get(number).filter(|_| self.is_found)?;
         Some(start?.get()..end?.get())
     }
 }

@@ -1,4 +1,4 @@
-use rtunnel_contract::{Result, fault};
+use rtunnel_contract::{Result, fault, short};
 
 use crate::{Matcher, Regex};
 
@@ -43,12 +43,13 @@ impl Replacement {
         self.groups.iter().map(|&(_, number)| number).max().unwrap_or(0)
     }
 
+    #[inline]
     pub(crate) fn expand(&self, matcher: &Matcher, out: &mut String) {
         for (before, number) in &self.groups {
-            out.push_str(before);
-            out.push_str(matcher.group(*number).unwrap_or_default());
+            short::append_str(out, before);
+            short::append_str(out, matcher.group(*number).unwrap_or_default());
         }
-        out.push_str(&self.tail);
+        short::append_str(out, &self.tail);
     }
 }
 

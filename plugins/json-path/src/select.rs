@@ -91,14 +91,8 @@ impl<'a> Search<'a> {
     /// The last of that name.
     #[inline]
     fn member(&mut self, object: Node<'a>, name: &str) -> Result<Option<Node<'a>>> {
-        let (mut visits, mut found) = (1, None);
-        for (other, value) in object.members() {
-            visits += 1;
-            if other == name {
-                found = Some(value);
-            }
-        }
-        self.budget.spend(visits, 0).map(|()| found)
+        let (found, visits) = object.member(name);
+        self.budget.spend(1 + visits, 0).map(|()| found)
     }
 
     fn item(&mut self, array: Node<'a>, index: i64) -> Result<Option<Node<'a>>> {

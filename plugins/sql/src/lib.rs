@@ -11,8 +11,8 @@
 //! - `operators` and `functions`: the kernels, with their type rules.
 //! - `values`: what the kernels share, such as decimals and time zones.
 //!
-//! A component that parses with this crate must be linked with a stack of 8 MB, as the `build.rs`
-//! of `transform-sql` does: `sqlparser` takes some 16 kB for each of the 256 levels allowed.
+//! A component that parses with this crate must be linked with a stack of 8 MB, by the build script
+//! `large-stack.rs`: `sqlparser` takes some 16 kB for each of the 256 levels allowed.
 
 mod eval;
 mod functions;

@@ -1,4 +1,4 @@
-use rtunnel_contract::short::{append, same};
+use rtunnel_contract::short::{append, same, word};
 
 #[test]
 fn every_length_is_copied_and_compared_in_full() {
@@ -11,6 +11,17 @@ fn every_length_is_copied_and_compared_in_full() {
             let mut other = bytes.clone();
             other[changed] = 0;
             assert!(!same(&bytes, &other), "byte {changed} of {length}");
+        }
+    }
+}
+
+#[test]
+fn a_word_is_padded_with_zeros() {
+    for length in 0..20 {
+        let bytes: Vec<u8> = (1..=length).collect();
+        for at in 0..22 {
+            let expected = std::array::from_fn(|nth| bytes.get(at + nth).copied().unwrap_or(0));
+            assert_eq!(word(&bytes, at), u64::from_le_bytes(expected), "from {at} of {length}");
         }
     }
 }

@@ -2,7 +2,7 @@
 
 mod read;
 mod scanner;
-mod special;
+mod usual;
 mod write;
 
 #[doc(hidden)]

@@ -1,7 +1,7 @@
 //! JSON straight into columns, with no tree in between.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use rtunnel_contract::{Batch, Column, DataType, Field, Result, fault};
+use rtunnel_contract::{Batch, Column, DataType, Field, Result, fault, short};
 
 use super::scanner::{Scanner, Token};
 use super::write_string;
@@ -81,6 +81,7 @@ pub fn is_object(json: &[u8]) -> bool {
 
 /// Gives cell number `row` to the columns that the object or array provides for. Whether there
 /// were any.
+#[inline(always)]
 fn read_members(
     scanner: &mut Scanner,
     opener: &Token,
@@ -89,27 +90,35 @@ fn read_members(
     row: usize,
     losses: &mut Losses,
 ) -> Result<bool> {
-    // Members mostly come in the schema's order, and this loop then reads them all.
-    let mut expected = 0;
-    for (field, column) in
-        fields.iter().zip(&mut *columns).filter(|_| matches!(opener, Token::Object))
-    {
-        if column.len() > row || !scanner.enter_member(&field.name) {
-            break;
-        }
-        if !scanner.read_plain(column) {
-            losses.in_column(&field.name, |losses| read_value(scanner, column, losses))?;
-        }
-        expected += 1;
+    let is_object = matches!(opener, Token::Object);
+    let expected = if is_object { scanner.read_usual_members(fields, columns, row) } else { 0 };
+    if expected == fields.len() && expected > 0 && scanner.close_object() {
+        return Ok(true);
     }
+    read_other_members(scanner, is_object, fields, columns, row, expected, losses)
+}
+
+/// Goes on behind the first `expected` columns.
+#[inline(never)]
+fn read_other_members(
+    scanner: &mut Scanner,
+    is_object: bool,
+    fields: &[Field],
+    columns: &mut [Column],
+    row: usize,
+    mut expected: usize,
+    losses: &mut Losses,
+) -> Result<bool> {
     let mut filled = expected > 0;
     let preset: Vec<usize> =
         (expected..columns.len()).filter(|&position| columns[position].len() > row).collect();
     loop {
-        let position = if matches!(opener, Token::Object) {
+        let position = if is_object {
             let Some(name) = scanner.next_member()? else { return Ok(filled) };
             match fields.get(expected) {
-                Some(field) if field.name == name => Some(expected),
+                Some(field) if short::same(field.name.as_bytes(), name.as_bytes()) => {
+                    Some(expected)
+                }
                 _ => fields.iter().position(|field| field.name == name),
             }
         } else if !scanner.next_item()? {
@@ -133,6 +142,10 @@ fn read_members(
         if !scanner.read_plain(column) {
             losses
                 .in_column(&fields[position].name, |losses| read_value(scanner, column, losses))?;
+        }
+        if is_object {
+            expected +=
+                scanner.read_usual_members(&fields[expected..], &mut columns[expected..], row);
         }
     }
 }

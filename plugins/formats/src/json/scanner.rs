@@ -3,12 +3,17 @@
 
 use std::borrow::Cow;
 
-use rtunnel_contract::{Column, DataType, Fault, Result, fault, short};
+use rtunnel_contract::{Column, Fault, Field, Result, fault};
 
-use super::special;
-use crate::{quick, quote};
+use super::usual;
+use crate::{quick, quote, search};
 
 const MAX_DEPTH: usize = 128;
+
+#[cold]
+fn too_deep() -> Fault {
+    fault!("the JSON is nested deeper than {MAX_DEPTH} levels")
+}
 
 /// The start of a value.
 pub enum Token<'a> {
@@ -53,8 +58,16 @@ impl<'a> Scanner<'a> {
     }
 
     /// The next byte that is no white space.
-    #[inline]
+    #[inline(always)]
     fn peek(&mut self) -> Option<u8> {
+        match *self.text.as_bytes().get(self.at)? {
+            ..=b' ' => self.peek_past_space(),
+            byte => Some(byte),
+        }
+    }
+
+    #[inline(never)]
+    fn peek_past_space(&mut self) -> Option<u8> {
         loop {
             match *self.text.as_bytes().get(self.at)? {
                 b' ' | b'\t' | b'\n' | b'\r' => self.at += 1,
@@ -105,9 +118,10 @@ impl<'a> Scanner<'a> {
         Ok(token)
     }
 
+    #[inline(always)]
     fn open(&mut self, token: Token<'a>) -> Result<Token<'a>> {
         if self.depth == MAX_DEPTH {
-            return Err(fault!("the JSON is nested deeper than {MAX_DEPTH} levels"));
+            return Err(too_deep());
         }
         (self.at, self.depth, self.fresh) = (self.at + 1, self.depth + 1, true);
         Ok(token)
@@ -144,42 +158,38 @@ impl<'a> Scanner<'a> {
         if self.eat(b':') { Ok(Some(name)) } else { Err(self.expected("`:`")) }
     }
 
-    /// As [`next_member`](Self::next_member), if that member is the next and is written with
-    /// nothing unusual. Otherwise nothing is read.
+    /// Reads the object's end, if that is next.
     #[inline(always)]
-    pub(super) fn enter_member(&mut self, name: &str) -> bool {
-        let opening = match (self.fresh, self.rest()) {
-            (true, [b'"', ..]) => 1,
-            (false, [b',', b'"', ..]) => 2,
-            (false, [b',', b' ', b'"', ..]) => 3,
-            _ => return false,
-        };
-        let rest = &self.rest()[opening..];
-        // A name that needs an escape cannot stand here as it is.
-        let is_next = special::find::<false>(rest) == Some(name.len())
-            && rest[name.len()..].first_chunk() == Some(b"\":")
-            && short::same(&rest[..name.len()], name.as_bytes());
-        if is_next {
-            (self.at, self.fresh) = (self.at + opening + name.len() + 2, false);
-        }
-        is_next
+    pub(super) fn close_object(&mut self) -> bool {
+        let closes = self.eat(b'}');
+        self.depth -= usize::from(closes);
+        closes
     }
 
-    /// Adds the next value to the column, if it is of that very type and needs no conversion.
+    /// Inside an object: see [`usual::read_members`].
+    #[inline(always)]
+    pub(super) fn read_usual_members(
+        &mut self,
+        fields: &[Field],
+        columns: &mut [Column],
+        row: usize,
+    ) -> usize {
+        if self.in_job_file {
+            return 0;
+        }
+        let count = usual::read_members(self.text, &mut self.at, self.fresh, fields, columns, row);
+        self.fresh &= count == 0;
+        count
+    }
+
+    /// Adds the next value to the column, if it is a number or boolean that needs no conversion.
     /// Otherwise nothing is read.
     #[inline(always)]
     pub(super) fn read_plain(&mut self, column: &mut Column) -> bool {
         let start = self.at + usize::from(self.rest().first() == Some(&b' '));
-        let length = match &self.text.as_bytes()[start..] {
-            [b'"', rest @ ..] if matches!(column.data_type(), DataType::String) => {
-                let length = special::find::<false>(rest).filter(|&length| rest[length] == b'"');
-                length
-                    .inspect(|length| column.push_str(&self.text[start + 1..start + 1 + length]))
-                    .map(|length| length + 2)
-            }
-            _ if self.in_job_file => None,
-            rest => quick::push(rest, column, |after| matches!(after, Some(b',' | b'}' | b']'))),
-        };
+        let ends = |after| matches!(after, Some(b',' | b'}' | b']'));
+        let rest = Some(&self.text.as_bytes()[start..]).filter(|_| !self.in_job_file);
+        let length = rest.and_then(|rest| quick::push(rest, column, ends));
         length.map(|length| self.at = start + length).is_some()
     }
 
@@ -231,7 +241,9 @@ impl<'a> Scanner<'a> {
     /// The text up to the next quote or backslash, and whether it was the quote.
     #[inline(always)]
     fn string_run(&mut self) -> Result<(&'a str, bool)> {
-        let Some(length) = special::find::<false>(self.rest()) else {
+        let Some(length) =
+            search::any_of(self.text.as_bytes(), self.at, *b"\"\\").map(|end| end - self.at)
+        else {
             self.at = self.text.len();
             return Err(self.expected("a closing quote"));
         };

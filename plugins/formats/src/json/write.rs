@@ -3,8 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rtunnel_contract::{Column, DataType, Field, Row, Value, short};
 
-use super::special;
-use crate::{moment, number};
+use crate::{moment, number, search};
 
 /// Writes rows of one table as objects.
 pub struct RowWriter {
@@ -158,10 +157,18 @@ fn write_all<T>(
 /// In quotes. Only `"`, `\` and control characters are escaped.
 #[inline]
 pub fn write_string(text: &str, out: &mut Vec<u8>) {
-    const HEX: &[u8; 16] = b"0123456789ABCDEF";
-    let mut rest = text.as_bytes();
     out.push(b'"');
-    while let Some(at) = special::find::<true>(rest) {
+    match search::unwritable(text.as_bytes()) {
+        None => short::append(out, text.as_bytes()),
+        Some(_) => write_escaped(text.as_bytes(), out),
+    }
+    out.push(b'"');
+}
+
+#[inline(never)]
+fn write_escaped(mut rest: &[u8], out: &mut Vec<u8>) {
+    const HEX: &[u8; 16] = b"0123456789ABCDEF";
+    while let Some(at) = search::unwritable(rest) {
         out.extend_from_slice(&rest[..at]);
         out.push(b'\\');
         match rest[at] {
@@ -182,5 +189,4 @@ pub fn write_string(text: &str, out: &mut Vec<u8>) {
         rest = &rest[at + 1..];
     }
     short::append(out, rest);
-    out.push(b'"');
 }

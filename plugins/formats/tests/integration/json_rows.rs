@@ -1,11 +1,43 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
-use rtunnel_contract::{Batch, DataType, Result, RowKind, Table, TablePath, wire};
+use rtunnel_contract::{Batch, DataType, Field, Result, RowKind, Table, TablePath, wire};
 use rtunnel_formats::{LossKind, Losses, json, quote, text};
 
 use crate::json_syntax::near_json;
 use crate::strategies::{any_type, nested, readable_scalars, rows, seeded};
 use crate::{first_row, from_json, people, written};
+
+const USUAL: [(&str, DataType); 6] = [
+    ("s", DataType::String),
+    ("id", DataType::BigInt),
+    ("a name of over 16 bytes", DataType::Int),
+    ("score", DataType::Double),
+    ("is_active", DataType::Boolean),
+    (r"a\n", DataType::String),
+];
+
+/// An object of those columns, in which now and then a member is misplaced or oddly written.
+fn near_usual_object() -> impl Strategy<Value = String> {
+    const TEXT: &str = r#""[a-zé,}]{0,36}""#;
+    let odd =
+        r#"null|tru|"[a-z]{0,20}\\["n][a-z]{0,9}"|"7"|[-+ ]?[0-9]{1,20}(\.[0-9]{0,9})?(e1)? ?"#;
+    let values = [
+        TEXT,
+        "-?[1-9][0-9]{0,17}",
+        "-?[1-9][0-9]{0,9}",
+        r"-?[0-9]{1,9}\.[0-9]{1,8}",
+        "true|false",
+        TEXT,
+    ];
+    let members = [0, 1, 2, 3, 4, 5].map(|nth| {
+        let name = prop_oneof![12 => Just(nth), 1 => 0..6_usize];
+        let value = prop_oneof![12 => values[nth], 1 => odd];
+        (name, ": ?|: ?|: ?|:  | :", value, ", ?|, ?|, ?|,\n").prop_map(
+            |(name, colon, value, comma)| format!("\"{}\"{colon}{value}{comma}", USUAL[name].0),
+        )
+    });
+    members.prop_map(|members| format!("{{{}}}", members.concat().trim_end().trim_end_matches(',')))
+}
 
 proptest! {
     #![proptest_config(seeded(150))]
@@ -25,6 +57,29 @@ proptest! {
             prop_assert_eq!(batch.row(batch.len() - 1).values(), values);
         }
         prop_assert!(losses.is_empty());
+    }
+
+    /// A batch that has been drained has room, which the quickest way of reading needs.
+    #[test]
+    fn rows_read_alike_into_a_new_batch_and_a_used_one(objects in vec(near_usual_object(), 40)) {
+        let fields = USUAL.map(|(name, data_type)| Field::new(name, data_type)).into();
+        let mut used = Batch::new(0, &fields);
+        for object in objects {
+            let filler = format!("[{:?}, 1, 1, 1, true, {0:?}]", "x".repeat(50));
+            json::read_row(filler.as_bytes(), &mut used, &mut Losses::default()).unwrap();
+            used.close_row(RowKind::Insert, &[]);
+            used.drain();
+            let [quick, general] = [&mut used, &mut Batch::new(0, &fields)].map(|batch| {
+                let mut losses = Losses::default();
+                let read = json::read_row(object.as_bytes(), batch, &mut losses);
+                if read.is_err() {
+                    batch.discard_row();
+                }
+                batch.close_row(RowKind::Insert, &[]);
+                format!("{read:?} {:?} {}", batch.row(0).values(), losses.drain().count())
+            });
+            prop_assert_eq!(quick, general, "{}", object);
+        }
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 mod parser;
 
-use rtunnel_contract::Result;
+use rtunnel_contract::{Result, short};
 
 #[derive(Debug, Default)]
 pub struct Document {
@@ -24,7 +24,8 @@ pub(crate) enum Kind {
 
 #[derive(Debug)]
 struct Entry {
-    kind: Kind,
+    /// None for a value without quotes, which is looked at only if a path comes to it.
+    kind: Option<Kind>,
     /// The value's bytes in `text`; for a string, those of its content.
     start: usize,
     end: usize,
@@ -68,7 +69,7 @@ pub struct Node<'a> {
 impl<'a> Node<'a> {
     #[inline]
     fn entry(self) -> &'a Entry {
-        const NOTHING: Entry = Entry { kind: Kind::Null, start: 0, end: 0, after: 1 };
+        const NOTHING: Entry = Entry { kind: Some(Kind::Null), start: 0, end: 0, after: 1 };
         self.document.entries.get(self.index).unwrap_or(&NOTHING)
     }
 
@@ -79,13 +80,32 @@ impl<'a> Node<'a> {
 
     #[inline]
     pub(crate) fn kind(self) -> Kind {
-        self.entry().kind
+        self.entry().kind.unwrap_or_else(|| parser::bare_kind(self.bytes()))
     }
 
     /// A string's content, or any other value as it was written.
     #[inline]
     pub(crate) fn text(self) -> &'a str {
         &self.document.text[self.entry().start..self.entry().end]
+    }
+
+    #[inline]
+    fn bytes(self) -> &'a [u8] {
+        &self.document.text.as_bytes()[self.entry().start..self.entry().end]
+    }
+
+    /// An object's last member of that name, and how many members it has.
+    #[inline]
+    pub(crate) fn member(self, name: &str) -> (Option<Self>, usize) {
+        let (mut found, mut count) = (None, 0);
+        let (mut index, object) = (self.index + 1, self.entry());
+        while index < object.after && object.kind == Some(Kind::Object) {
+            if short::same(self.at(index).bytes(), name.as_bytes()) {
+                found = Some(index + 1);
+            }
+            (index, count) = (self.at(index + 1).entry().after, count + 1);
+        }
+        (found.map(|index| self.at(index)), count)
     }
 
     /// An array's items, or an object's names and values in turn.

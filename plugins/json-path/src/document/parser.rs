@@ -1,5 +1,5 @@
 use rtunnel_contract::{Fault, Result, fault};
-use rtunnel_formats::quote;
+use rtunnel_formats::{quote, search};
 
 use super::{Document, Entry, Kind};
 
@@ -35,25 +35,34 @@ impl Parser<'_> {
     }
 
     /// The next byte that is no white space.
-    #[inline]
+    #[inline(always)]
     fn peek(&mut self) -> Option<u8> {
+        match *self.text.as_bytes().get(self.at)? {
+            ..=b' ' => self.peek_past_space(),
+            byte => Some(byte),
+        }
+    }
+
+    #[inline(never)]
+    fn peek_past_space(&mut self) -> Option<u8> {
         self.at += self.rest().iter().take_while(|byte| byte.is_ascii_whitespace()).count();
         self.rest().first().copied()
     }
 
-    #[inline]
+    #[inline(always)]
     fn eat(&mut self, mark: u8) -> bool {
         let found = self.peek() == Some(mark);
         self.at += usize::from(found);
         found
     }
 
-    #[inline]
-    fn push(&mut self, kind: Kind, start: usize, end: usize) {
+    #[inline(always)]
+    fn push(&mut self, kind: impl Into<Option<Kind>>, start: usize, end: usize) {
         let after = self.document.entries.len() + 1;
-        self.document.entries.push(Entry { kind, start, end, after });
+        self.document.entries.push(Entry { kind: kind.into(), start, end, after });
     }
 
+    #[inline(always)]
     fn value(&mut self, depth: usize) -> Result<()> {
         match self.peek() {
             Some(b'{') => self.container(Kind::Object, b'}', depth),
@@ -61,9 +70,8 @@ impl Parser<'_> {
             Some(mark @ (b'"' | b'\'')) => self.string(mark),
             None | Some(b',' | b':' | b'}' | b']') => Err(self.expected("a value")),
             Some(_) => {
-                let (start, end) =
-                    self.bare(|byte| depth > 0 && matches!(byte, b',' | b'}' | b']'));
-                self.push(bare_kind(&self.text.as_bytes()[start..end]), start, end);
+                let end = search::any_of(self.text.as_bytes(), self.at, *b",}]");
+                self.bare(None, end.filter(|_| depth > 0));
                 Ok(())
             }
         }
@@ -78,8 +86,9 @@ impl Parser<'_> {
         self.at += 1;
         let mut separated = true;
         loop {
-            while self.eat(b',') {
-                separated = true;
+            separated |= self.eat(b',');
+            if self.peek() == Some(b',') {
+                continue;
             }
             if self.eat(closer) {
                 break;
@@ -102,28 +111,31 @@ impl Parser<'_> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn name(&mut self) -> Result<()> {
         match self.peek() {
             Some(mark @ (b'"' | b'\'')) => self.string(mark)?,
             None | Some(b':' | b'[' | b']' | b'{') => return Err(self.expected("a name")),
             Some(_) => {
-                let (start, end) = self.bare(|byte| matches!(byte, b':' | b',' | b'}'));
-                self.push(Kind::String, start, end);
+                let end = search::any_of(self.text.as_bytes(), self.at, *b":,}");
+                self.bare(Some(Kind::String), end);
             }
         }
         if self.eat(b':') { Ok(()) } else { Err(self.expected("`:`")) }
     }
 
-    /// Passes over text without quotes, and gives its bounds without trailing white space.
-    #[inline]
-    fn bare(&mut self, ends: impl Fn(u8) -> bool) -> (usize, usize) {
-        let start = self.at;
-        self.at += self.rest().iter().take_while(|&&byte| !ends(byte)).count();
-        (start, start + self.text.as_bytes()[start..self.at].trim_ascii_end().len())
+    /// Takes text without quotes, up to `end` or else all of it, less its trailing white space.
+    #[inline(always)]
+    fn bare(&mut self, kind: Option<Kind>, end: Option<usize>) {
+        let start = std::mem::replace(&mut self.at, end.unwrap_or(self.text.len()));
+        let length = match &self.text.as_bytes()[start..self.at] {
+            text @ [.., ..=b' '] => text.trim_ascii_end().len(),
+            text => text.len(),
+        };
+        self.push(kind, start, start + length);
     }
 
-    #[inline]
+    #[inline(always)]
     fn string(&mut self, mark: u8) -> Result<()> {
         self.at += 1;
         let start = self.at;
@@ -136,14 +148,15 @@ impl Parser<'_> {
     }
 
     /// Moves past the next closing quote or backslash, and says whether it was the quote.
-    #[inline]
+    #[inline(always)]
     fn run(&mut self, mark: u8) -> Result<bool> {
-        let length = memchr::memchr2(mark, b'\\', self.rest());
-        self.at += length.ok_or_else(|| self.expected("a closing quote for the text"))? + 1;
+        let end = search::any_of(self.text.as_bytes(), self.at, [mark, b'\\']);
+        self.at = end.ok_or_else(|| self.expected("a closing quote for the text"))? + 1;
         Ok(self.text.as_bytes()[self.at - 1] == mark)
     }
 
     /// Goes on from just after the first backslash.
+    #[inline(never)]
     fn string_with_escapes(&mut self, mut start: usize, mark: u8) -> Result<()> {
         let (decoded, mut closed) = (self.document.text.len(), false);
         loop {
@@ -178,8 +191,7 @@ fn unescape(text: &[u8]) -> Option<(char, usize)> {
 }
 
 /// `007` is a string, which keeps its zeros and still converts to a number.
-#[inline]
-fn bare_kind(text: &[u8]) -> Kind {
+pub(super) fn bare_kind(text: &[u8]) -> Kind {
     match text {
         b"null" => Kind::Null,
         b"true" | b"false" => Kind::Boolean,

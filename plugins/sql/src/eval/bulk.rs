@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use rtunnel_sdk::{Column, DataType, Result};
+use rtunnel_sdk::{Column, DataType, Result, short};
 
 use super::{Cell, Places, Values};
 
@@ -24,7 +24,7 @@ impl Operands<'_> {
         let (mut all, mut bounds) = (String::new(), Vec::with_capacity(self.len + 1));
         bounds.push(0);
         for nth in 0..self.len {
-            all.push_str(texts.cell(nth).text());
+            short::append_str(&mut all, texts.cell(nth).text());
             bounds.push(all.len());
         }
         all.is_ascii().then(|| {
@@ -98,11 +98,11 @@ impl Values<'_> {
     }
 }
 
-/// For each row, whether any of these is null.
-pub(super) fn nulls(operands: &[Values], len: usize) -> Vec<bool> {
-    let mut any = vec![false; len];
-    for operand in operands {
-        let own = operand.read(len, |cell| cell.is_null());
+/// For each row, 1 if any of these is null, and otherwise 0.
+pub(super) fn nulls(operands: &[Values], len: usize) -> Vec<u8> {
+    let mut any = vec![0; len];
+    for operand in operands.iter().filter(|operand| operand.column.may_hold_nulls()) {
+        let own = operand.read(len, |cell| u8::from(cell.is_null()));
         any.iter_mut().zip(own).for_each(|(any, own)| *any |= own);
     }
     any

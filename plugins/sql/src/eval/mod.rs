@@ -10,6 +10,7 @@ mod query;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use rtunnel_sdk::formats::search;
 use rtunnel_sdk::{Batch, Column, DataType};
 
 use crate::operators::Comparator;
@@ -146,15 +147,14 @@ impl<'a> Evaluator<'a> {
         while out.column.len() < len {
             let nth = out.column.len();
             let outcome = match &results {
-                Some(results) if !nulls[nth] => {
-                    let end =
-                        nulls[nth..].iter().position(|null| *null).map_or(len, |run| nth + run);
+                Some(results) if nulls[nth] == 0 => {
+                    let end = search::any_of(&nulls, nth, [1]).unwrap_or(len);
                     results.push(nth..end, &mut out.column)
                 }
                 _ => {
                     args.seek(operands.iter().map(|operand| operand.index(nth)));
                     let skipped =
-                        nulls[nth] && args[..call.strict].iter().any(|cell| cell.is_null());
+                        nulls[nth] == 1 && args[..call.strict].iter().any(|cell| cell.is_null());
                     if skipped { Ok(()) } else { (call.kernel)(&args, &mut out) }
                 }
             };

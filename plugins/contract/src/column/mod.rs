@@ -1,3 +1,5 @@
+mod try_push;
+
 use std::ops::Range;
 
 use crate::data_type::Layout;
@@ -45,7 +47,7 @@ impl Column {
     pub fn empty_like(&self) -> Self {
         let mut column = Self::new(&self.data_type);
         column.offsets.reserve(self.offsets.len());
-        column.data.reserve(self.data.len());
+        column.data.reserve(self.data.len() + 1);
         column
     }
 
@@ -74,6 +76,13 @@ impl Column {
     pub fn is_null(&self, index: usize) -> bool {
         self.layout == Layout::Nothing
             || self.validity.get(index / 8).is_some_and(|byte| byte >> (index % 8) & 1 == 0)
+    }
+
+    /// False only if no cell is null.
+    #[doc(hidden)]
+    #[inline]
+    pub fn may_hold_nulls(&self) -> bool {
+        self.layout == Layout::Nothing || !self.validity.is_empty()
     }
 
     /// An array's items, a map's keys and values, or a row's members.
@@ -204,7 +213,7 @@ impl Column {
         self.len += 1;
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_fixed<const N: usize>(&mut self, bytes: [u8; N]) {
         self.data.extend_from_slice(&bytes);
         self.len += 1;
@@ -217,7 +226,7 @@ impl Column {
         self.len += 1;
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push_boolean(&mut self, value: bool) {
         assert!(self.layout == Layout::Bits, "not a boolean column");
         let (byte, bit) = (self.len / 8, self.len % 8);
@@ -259,7 +268,7 @@ impl Column {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push_str(&mut self, text: &str) {
         assert!(matches!(self.data_type, DataType::String), "not a string column");
         self.push_variable(text.as_bytes());
@@ -428,7 +437,15 @@ impl Column {
     pub fn take(&self, indexes: &[usize]) -> Self {
         let mut taken = Self::new(&self.data_type);
         taken.data.reserve(self.data.len() / self.len.max(1) * indexes.len());
-        indexes.iter().for_each(|&index| taken.copy_cell(self, index));
+        let indexes = indexes.iter().copied();
+        // The commonest columns are spared a call for each cell.
+        match self.layout {
+            _ if self.may_hold_nulls() => indexes.for_each(|index| taken.copy_cell(self, index)),
+            Layout::Fixed(4) => indexes.for_each(|index| taken.push_fixed(self.fixed::<4>(index))),
+            Layout::Fixed(8) => indexes.for_each(|index| taken.push_fixed(self.fixed::<8>(index))),
+            Layout::Variable => indexes.for_each(|index| taken.push_variable(self.bytes(index))),
+            _ => indexes.for_each(|index| taken.copy_cell(self, index)),
+        }
         taken
     }
 

@@ -1,8 +1,0 @@
-//! Gives the component the stack that `rtunnel-sql` asks for.
-
-fn main() {
-    if std::env::var("CARGO_CFG_TARGET_ARCH").is_ok_and(|architecture| architecture == "wasm32") {
-        println!("cargo::rustc-link-arg-cdylib=-zstack-size={}", 8 << 20);
-    }
-    println!("cargo::rerun-if-changed=build.rs");
-}
