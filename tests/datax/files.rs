@@ -14,6 +14,16 @@ fn names_in(scratch: &Scratch, folder: &str) -> Vec<String> {
 }
 
 #[test]
+fn a_long_that_loses_its_fraction_is_warned_of() {
+    let scratch = Scratch::new();
+    scratch.write("prices.csv", "2.00\n1.90\n");
+    let reader = from_file(json!({"path": "prices.csv", "column": [{"index": 0, "type": "long"}]}));
+    let job = job_with(reader, to_lines(json!({})), json!({}));
+    run(&scratch, &job, &[]).ended(0, &["warning", "fraction", "prices.csv:2"]);
+    assert_eq!(run(&scratch, &job, &["--strict"]).ended(1, &["fraction"]).stdout, "");
+}
+
+#[test]
 fn files_folders_and_patterns_are_each_read_once() {
     let scratch = Scratch::new();
     fs::create_dir_all(scratch.path("data/deep")).unwrap();

@@ -1,7 +1,7 @@
 //! Text as a cell of one of DataX's types.
 
 use rtunnel_dates::DatePattern;
-use rtunnel_sdk::formats::{moment, number, quote};
+use rtunnel_sdk::formats::{LossKind, Losses, moment, number, quote};
 use rtunnel_sdk::{Column, DataType, Result, Timestamp, Value, fault};
 
 /// The column of a long that may pass 64 bits, as DataX's do.
@@ -55,13 +55,15 @@ impl Conversion {
 
     /// The column must be of [`data_type`](Self::data_type). A fault shows the text.
     #[inline]
-    pub fn push(&mut self, text: &str, column: &mut Column) -> Result<()> {
+    pub fn push(&mut self, text: &str, column: &mut Column, losses: &mut Losses) -> Result<()> {
         let is_no = |what: &str| fault!("{} is not {what}", quote(text));
         match self {
             Self::String => column.push_str(text),
             Self::Bytes => column.push_bytes(text.as_bytes()),
             Self::Long(digits) => {
-                cut_towards_zero(text, digits).ok_or_else(|| is_no("a long"))?;
+                if cut_towards_zero(text, digits).ok_or_else(|| is_no("a long"))? {
+                    losses.note(LossKind::FractionCut);
+                }
                 column.push(&Value::Decimal(digits.as_str().into()))?;
             }
             Self::Double => {
@@ -95,8 +97,8 @@ fn read_usual_date(text: &str) -> Option<Timestamp> {
     ([bytes[4], bytes[7], bytes[10]] == *b"-- ").then(|| moment::parse_timestamp(text))?
 }
 
-/// Sets `out` to the plain digits of a decimal number's whole part.
-fn cut_towards_zero(text: &str, out: &mut String) -> Option<()> {
+/// Sets `out` to the plain digits of a decimal number's whole part. Whether there was more to it.
+fn cut_towards_zero(text: &str, out: &mut String) -> Option<bool> {
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
     let (whole, rest) = unsigned.split_at(unsigned.bytes().take_while(u8::is_ascii_digit).count());
     let fraction = rest.strip_prefix('.').unwrap_or(rest);
@@ -111,7 +113,7 @@ fn cut_towards_zero(text: &str, out: &mut String) -> Option<()> {
         digits if text.starts_with('-') => out.extend(["-", digits]),
         digits => out.push_str(digits),
     }
-    Some(())
+    Some(fraction.bytes().any(|digit| digit != b'0'))
 }
 
 #[cfg(test)]
@@ -125,7 +127,7 @@ mod tests {
 
     fn convert(conversion: &mut Conversion, text: &str) -> Option<String> {
         let mut batch = Batch::new(0, &fields([conversion.data_type()]));
-        conversion.push(text, &mut batch.columns_mut()[0]).ok()?;
+        conversion.push(text, &mut batch.columns_mut()[0], &mut Losses::default()).ok()?;
         batch.close_row(RowKind::Insert, &[]);
         lines(&[batch]).pop()
     }
@@ -155,6 +157,15 @@ mod tests {
         ];
         let bad = ["", "-", ".", "1 ", "1,000", "1.2.3", "0x1", "NaN", "1e", "1e999999999", "--1"];
         assert_reads(Conversion::long(), &good, &bad);
+    }
+
+    #[test]
+    fn only_a_fraction_that_is_not_zero_is_a_loss() {
+        for (text, is_loss) in [("1.00", false), ("15e1", false), ("1.01", true), ("15e-1", true)] {
+            let mut losses = Losses::default();
+            Conversion::long().push(text, &mut Column::new(&LONG), &mut losses).unwrap();
+            assert_eq!(!losses.is_empty(), is_loss, "{text}");
+        }
     }
 
     #[test]

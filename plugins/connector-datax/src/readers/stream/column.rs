@@ -5,7 +5,7 @@ use std::ops::{Range, RangeInclusive};
 
 use fastrand::Rng;
 use rtunnel_dates::DatePattern;
-use rtunnel_sdk::formats::quote;
+use rtunnel_sdk::formats::{Losses, quote};
 use rtunnel_sdk::{Column, DataType, OptionSpec, Result, Timestamp, fault};
 use serde::Deserialize;
 
@@ -106,7 +106,7 @@ impl Generator {
                 cell.push_boolean(value.eq_ignore_ascii_case("true"));
             }
             (Some(value), _) => conversion
-                .push(value, &mut cell)
+                .push(value, &mut cell, &mut Losses::default())
                 .map_err(|fault| fault!("the `value` {fault}").at("value"))?,
             (None, Some(bounds)) => {
                 return Self::random(options, bounds).map_err(|fault| fault.at("random"));

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rtunnel_sdk::formats::quote;
+use rtunnel_sdk::formats::{Losses, quote};
 use rtunnel_sdk::{Batch, Column, DataType, Fault, Field, RawValue, Result, fault};
 
 use crate::options::{Block, scalar};
@@ -64,6 +64,7 @@ impl Columns {
         count: usize,
         field: impl Fn(usize) -> Option<&'a str>,
         batch: &mut Batch,
+        losses: &mut Losses,
     ) -> Result<()> {
         let Self::Listed(origins) = self else {
             let list = &mut batch.columns_mut()[0];
@@ -88,7 +89,7 @@ impl Columns {
                 }
                 Origin::Field { index, conversion } => match field(*index) {
                     Some(text) => conversion
-                        .push(text, column)
+                        .push(text, column, losses)
                         .map_err(|fault| fault.context(format_args!("field {index}")))?,
                     None => column.push_null(),
                 },
@@ -116,7 +117,7 @@ impl Origin {
             (Some(index), None) => Ok(Self::Field { index: index as usize, conversion }),
             (None, Some(value)) => {
                 let mut cell = Column::new(&conversion.data_type());
-                let pushed = conversion.push(&value, &mut cell);
+                let pushed = conversion.push(&value, &mut cell, &mut Losses::default());
                 pushed.map_err(|fault| fault!("the `value` {fault}").at("value"))?;
                 Ok(Self::Constant(cell))
             }

@@ -122,7 +122,7 @@ impl RowMaker for TextFileReader {
         &self.fields
     }
 
-    fn fill(&mut self, line: &Record, batch: &mut Batch, _losses: &mut Losses) -> Result<bool> {
+    fn fill(&mut self, line: &Record, batch: &mut Batch, losses: &mut Losses) -> Result<bool> {
         let trims = self.dialect.leaves_trimming;
         let text = |index: usize| {
             let text = line.text(index).unwrap_or_default();
@@ -133,7 +133,7 @@ impl RowMaker for TextFileReader {
         }
         let null_format = self.null_format.as_deref();
         let field = |index| Some(text(index)).filter(|&text| Some(text) != null_format);
-        let filled = self.columns.fill(line.field_count(), field, batch);
+        let filled = self.columns.fill(line.field_count(), field, batch, losses);
         filled.map_err(|fault| fault!("{fault}; the line is {}", quote(line.raw)))?;
         Ok(true)
     }
