@@ -36,7 +36,7 @@ fn main() -> Result<()> {
     let rustc = guest_compiler()?;
     build_guests(&root, &rustc, &target_dir, &components)?;
 
-    let mut code = String::from("pub const COMPONENTS: &[(&str, &[u8])] = &[\n");
+    let mut code = String::from("pub static COMPONENTS: &[(&str, &[u8])] = &[\n");
     for name in components {
         let module = fs::read(
             target_dir.join(TARGET).join("release").join(name.replace('-', "_") + ".wasm"),

@@ -223,6 +223,39 @@ fn compiled_code_goes_to_the_users_cache_and_not_to_the_home() {
 }
 
 #[test]
+fn a_bundled_plugin_is_compiled_again_if_its_cached_code_is_damaged() {
+    let scratch = Scratch::new();
+    let run = |cache: &str| {
+        let mut command = scratch.command(&["plugins", "Console"]);
+        scratch.spawn(command.env("XDG_CACHE_HOME", scratch.path(cache))).wait().succeeded();
+    };
+    run("cache");
+    let cached = || files(&scratch.path("cache/rtunnel/bundled"));
+    let (path, hash) = cached().pop_first().expect("the code of Console");
+    let code = fs::read(&path).unwrap();
+    let modified = || fs::metadata(&path).unwrap().modified().unwrap();
+    let written = modified();
+    run("cache");
+    assert_eq!(modified(), written);
+
+    let mut flipped = code.clone();
+    flipped[code.len() / 3] ^= 1;
+    for damaged in [&flipped[..], &code[..code.len() / 2], &[]] {
+        fs::write(&path, damaged).unwrap();
+        run("cache");
+        assert_eq!(cached()[&path], hash);
+    }
+
+    (0..6).for_each(|n| fs::write(path.with_file_name(format!("old-{n}")), "").unwrap());
+    fs::remove_file(&path).unwrap();
+    run("cache");
+    assert!(cached().len() == 4 && cached().contains_key(&path));
+
+    scratch.write("no-folder", "");
+    run("no-folder");
+}
+
+#[test]
 fn a_mapping_of_a_newer_format_is_neither_read_nor_overwritten() {
     let scratch = Scratch::new();
     fs::create_dir(scratch.path("home")).unwrap();

@@ -10,7 +10,7 @@ use rtunnel_formats::quote;
 use wasmtime::Engine;
 use wasmtime::component::InstancePre;
 
-use super::{Instance, Runtime};
+use super::{Instance, Runtime, cache, embedded};
 use crate::capability::bindings::{definition, sink, source, transform};
 use crate::capability::{Access, Limits, Sandbox};
 use crate::diagnostics::{Problem, shortened};
@@ -92,8 +92,10 @@ fn as_component<'a>(engine: &Engine, bytes: &'a [u8]) -> Result<Cow<'a, [u8]>> {
 impl Code {
     fn compile(runtime: &Arc<Runtime>, bytes: &[u8]) -> Result<Self> {
         let engine = runtime.linker.engine();
-        let compiled =
-            wasmtime::component::Component::from_binary(engine, bytes).map_err(invalid)?;
+        let compiled = match embedded::name_of(bytes) {
+            Some(name) => cache::compile_bundled(engine, name, bytes)?,
+            None => wasmtime::component::Component::from_binary(engine, bytes).map_err(invalid)?,
+        };
         let shape = compiled.component_type();
         let exports: Vec<&str> = shape.exports(engine).map(|(name, _)| name).collect();
         check_versions(shape.imports(engine).map(|(name, _)| name).chain(exports.iter().copied()))?;

@@ -3,8 +3,9 @@
 //! The [`Catalog`] resolves a name through the `mapping`s to a [`Component`], which the
 //! [`Runtime`] has compiled. An [`Instance`] of it is called within its limits; `calls` has a method
 //! for each export. [`Home`] is where installed components are kept, `fetch` downloads them,
-//! and `embedded` holds the bundled ones.
+//! `embedded` holds the bundled ones, and `cache` the compiled code of both.
 
+mod cache;
 mod calls;
 mod catalog;
 mod component;
@@ -34,6 +35,11 @@ pub mod embedded {
     include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
 
     pub const MAPPING: &str = include_str!("../../../plugin-mapping.toml");
+
+    /// The name of the component that these very bytes of the binary are.
+    pub fn name_of(bytes: &[u8]) -> Option<&'static str> {
+        COMPONENTS.iter().find(|(_, own)| std::ptr::eq(*own, bytes)).map(|(name, _)| *name)
+    }
 
     pub fn component(name: &str) -> Option<&'static [u8]> {
         COMPONENTS.iter().find(|(known, _)| *known == name).map(|(_, bytes)| *bytes)

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 use wasmtime::component::Linker;
-use wasmtime::{Cache, CacheConfig, Config, Engine, WasmBacktraceDetails};
+use wasmtime::{Config, Engine, WasmBacktraceDetails};
 
+use super::cache;
 use crate::capability::{self, Sandbox};
 
 /// How often a computing plugin is interrupted to check its limits.
@@ -27,8 +28,11 @@ impl Runtime {
             .epoch_interruption(true)
             .max_wasm_stack(WASM_STACK_BYTES)
             .async_stack_size(2 * WASM_STACK_BYTES)
+            // Only backtraces need these tables, which every start would have to load.
+            .generate_address_map(false)
+            .native_unwind_info(false)
             .wasm_backtrace_details(WasmBacktraceDetails::Disable)
-            .cache(cache());
+            .cache(cache::for_added_components());
         let engine = Engine::new(&config)?;
         let mut linker = Linker::new(&engine);
         capability::link(&mut linker)?;
@@ -41,18 +45,4 @@ impl Runtime {
         })?;
         Ok(Arc::new(Self { linker, io }))
     }
-}
-
-/// Compiled code is native code, so it is kept in the user's own cache folder and never under
-/// `RTUNNEL_HOME`, which may be shared. Without one, each run compiles.
-fn cache() -> Option<Cache> {
-    let mut config = CacheConfig::new();
-    config.with_directory(dirs::cache_dir()?.join("rtunnel"));
-    // wasmtime would recompress much-used entries in the background, taking a core from the job.
-    config.with_optimized_compression_level(3);
-    Cache::new(config)
-        .inspect_err(|error| {
-            tracing::info!("plugins are compiled on every run, since there is no cache: {error:#}")
-        })
-        .ok()
 }
