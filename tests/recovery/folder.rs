@@ -1,6 +1,7 @@
 //! Which state folders are taken up, and which are refused.
 
 use super::*;
+use crate::support::web::Web;
 
 const ROWS: usize = 30_000;
 
@@ -105,4 +106,23 @@ fn checking_a_job_makes_no_folder() {
     scratch.run(&text, &["--check"]).ended(2, &["is_exactly_once", "--state-dir"]);
     scratch.run(&text, &["--check", "--state-dir", "state"]).succeeded();
     assert!(!scratch.path("state").exists());
+}
+
+/// A finished job's folder tells whether another is the same.
+#[test]
+fn what_a_request_asks_for_is_part_of_the_job_and_its_login_is_not() {
+    let (scratch, web) = (Scratch::new(), Web::start("text"));
+    let options = format!(
+        r#"url = "{}", method = POST, body = "{{\"b\": \"asked-b\"}}"
+        params {{ p = asked-p, api_key = login-p }}
+        headers {{ H = asked-h, Authorization = login-h, Cookie = login-c }}"#,
+        web.url("/rows?from=asked-u@example.com&token=login-u")
+    );
+    let text = job("", &format!("Http {{ {options} }}"), "Console {}");
+    scratch.run(&text, STATE).succeeded();
+    scratch.run(&text.replace("login", "new"), STATE).ended(0, &["already finished"]);
+    for option in ["url", "body", "params", "headers"] {
+        let other = text.replace(&format!("asked-{}", &option[..1]), "other");
+        scratch.run(&other, STATE).ended(2, &["different job", &format!("`{option}`")]);
+    }
 }

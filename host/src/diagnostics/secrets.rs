@@ -28,7 +28,7 @@ impl Secrets {
     }
 
     pub fn is_secret(&self, option: &str) -> bool {
-        const ENDINGS: [&str; 14] = [
+        const ENDINGS: [&str; 15] = [
             "password",
             "passwd",
             "pwd",
@@ -37,6 +37,7 @@ impl Secrets {
             "username",
             "auth",
             "authorization",
+            "cookie",
             "token",
             "secret",
             "accesskey",

@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rtunnel_contract::OptionType;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -72,7 +73,11 @@ impl StageIdentity {
         let mut facts = BTreeMap::new();
         for (name, node) in stage.written.members().into_iter().flatten() {
             let mut text = String::new();
-            spell(name, node, secrets, &mut text);
+            if is_request_part(stage, name) {
+                spell_value(name, node, secrets, &mut text);
+            } else {
+                spell(name, node, secrets, &mut text);
+            }
             if !text.is_empty() {
                 facts.insert(name.clone(), text);
             }
@@ -100,10 +105,23 @@ fn spoken(fact: &str) -> String {
     }
 }
 
+/// An option such as Http's `params` is secret because it may hold a login, but it also chooses the
+/// rows. Only a secret that is a plain string is taken to be nothing but a login.
+fn is_request_part(stage: &Stage, name: &str) -> bool {
+    let mut options = stage.plugin.spec.options.iter();
+    options.any(|option| {
+        option.name == name && option.secret && option.option_type != OptionType::String
+    })
+}
+
 fn spell(name: &str, node: &Node, secrets: &Secrets, out: &mut String) {
-    if INCIDENTAL.contains(&name.split('.').next().unwrap_or_default()) || secrets.is_secret(name) {
-        return;
+    let family = name.split('.').next().unwrap_or_default();
+    if !INCIDENTAL.contains(&family) && !secrets.is_secret(name) {
+        spell_value(name, node, secrets, out);
     }
+}
+
+fn spell_value(name: &str, node: &Node, secrets: &Secrets, out: &mut String) {
     out.extend([name, "("]);
     match &node.value {
         Value::List(items) => items.iter().for_each(|item| spell("", item, secrets, out)),
@@ -127,10 +145,10 @@ fn spell(name: &str, node: &Node, secrets: &Secrets, out: &mut String) {
     out.push(')');
 }
 
+/// An `@` behind the host, as in `?email=a@b`, ends no login.
 fn without_login(text: &str, secrets: &Secrets) -> String {
-    let mut masked = secrets.mask_url(text);
-    if let (Some(scheme), Some(at)) = (masked.find("://"), masked.rfind('@')) {
-        masked.replace_range(scheme + 3..(at + 1).max(scheme + 3), "");
-    }
-    masked
+    let Some((scheme, rest)) = text.split_once("://") else { return text.into() };
+    let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
+    let rest = &rest[authority.rfind('@').map_or(0, |at| at + 1)..];
+    secrets.mask_url(&format!("{scheme}://{}", rest.replace('@', "%40")))
 }
