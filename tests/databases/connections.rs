@@ -27,6 +27,16 @@ fn a_password_is_never_printed() {
 }
 
 #[test]
+fn properties_win_over_the_url_in_any_letter_case() {
+    let database = Database::postgres();
+    let url = format!("{}?sslmode=require", database.url());
+    let options =
+        format!("user = {USER}, password = \"{PASSWORD}\", properties {{ SSLMode = disable }}");
+    let outcome = read(&url, &options, "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()");
+    assert_eq!(outcome.succeeded().rows(), ["false"]);
+}
+
+#[test]
 fn tls_is_used_and_verified_as_the_url_asks() {
     let strangers = Certificates::new();
     for database in both() {

@@ -11,10 +11,14 @@ fn behind_proxy(
     options: &str,
 ) -> String {
     let (mut seen, mut action) = (0, Some(action));
-    let address = proxy::start(database.port, move |piece| {
+    let decide = move |piece: &str| {
         seen += usize::from(piece.contains(text));
         action.take_if(|_| seen == nth).unwrap_or(Action::Forward)
-    });
+    };
+    through(database, &proxy::start(database.port, decide), options)
+}
+
+fn through(database: &Database, address: &str, options: &str) -> String {
     let own = database.options(either(database, "?sslmode=disable", "?useSSL=false"));
     let port = address.rsplit(' ').next().unwrap();
     format!(
@@ -72,6 +76,20 @@ fn a_batch_is_sent_again_only_where_that_cannot_double_it() {
         outcome.ended(1, &["may or may not be stored"]);
         assert_eq!(rows, "12");
     }
+}
+
+#[test]
+fn only_the_first_connection_that_is_found_closed_costs_no_retry() {
+    let database = Database::postgres();
+    database.sql("CREATE TABLE t (id int)");
+    let mut hang_ups = 0;
+    let address = proxy::start(database.port, move |piece| {
+        hang_ups += usize::from(piece.contains("BEGIN"));
+        if piece.contains("BEGIN") && hang_ups <= 2 { Action::HangUp } else { Action::Forward }
+    });
+    let sink = through(&database, &address, "table = t, max_retries = 0");
+    run("", &changes("id = int", &["INSERT 1"]), &sink).ended(1, &["PostgreSQL at"]);
+    assert_eq!(database.sql("SELECT count(*) FROM t"), ["0"]);
 }
 
 /// The sink is exactly once, so any row that the source loses or repeats shows.

@@ -1,6 +1,8 @@
 //! URLs, passwords, TLS and Sentinel, each end by itself.
 
 use super::*;
+use crate::redis::cluster_support::Cluster;
+use crate::redis::proxy::{self, Action};
 use crate::support::certificates::Certificates;
 use crate::support::free_port;
 
@@ -56,4 +58,16 @@ fn a_password_is_never_printed() {
             .ended(2, &["TO must be a URL"])
             .hides("hunter2");
     }
+}
+
+#[test]
+fn a_node_that_hangs_up_on_the_question_is_not_taken_for_the_whole_cluster() {
+    let (cluster, target) = (Cluster::start(false), Server::start());
+    cluster.load((0..30).map(|n| vec!["SET".into(), format!("k:{n}"), n.to_string()]));
+    let from = proxy::url(cluster.nodes[0].port, |piece| match piece.contains("\r\nCLUSTER\r\n") {
+        true => Action::HangUp,
+        false => Action::Forward,
+    });
+    Scratch::new().rtunnel(&["copy", &from, &target.url()]).ended(1, &[&from["redis://".len()..]]);
+    assert_eq!(keys(&target), [""; 0]);
 }

@@ -4,6 +4,7 @@ mod connecting;
 mod contents;
 mod copying;
 mod faithful;
+mod publishing;
 mod resuming;
 mod verifying;
 

@@ -1,6 +1,6 @@
 //! What a plugin hands back: batches, counts, panics and text.
 
-use super::{MAPPED, MODULE, STOPPED, act, mapped, seen, sink, source, source_job, transform};
+use super::*;
 use crate::support::redis::Server;
 
 #[test]
@@ -78,4 +78,28 @@ fn a_plugins_text_holds_no_control_codes_or_secrets() {
         }
         outcome.hides("\x1b").hides("\x07").hides("\u{9b}").hides("swordfish-42");
     }
+}
+
+#[test]
+fn a_failed_commit_aborts_only_the_sinks_that_have_not_committed() {
+    let sink = |word| format!("Bad {{ plugin_input = a, {} }}\n", act("commit", &[word]));
+    let sinks = ["first", "refused", "third"].map(sink).concat();
+    let source = THREE_ROWS.replacen('{', "{ plugin_output = a,", 1);
+    run(&format!("source {{ {source} }}\nsink {{ {sinks} }}"))
+        .ended(1, &["its commit is refused", "undoes refused", "undoes third"])
+        .hides("undoes first");
+}
+
+#[test]
+fn a_named_connection_is_part_of_the_job_and_its_login_is_not() {
+    let (scratch, server) = (mapped(&MODULE), Server::start());
+    let connection =
+        format!("other {{ {}, db_num = 1, user = ann, auth = secret }}", server.options());
+    let sink = format!("Bad {{ {}, connections {{ {connection} }} }}", act("nothing", &[]));
+    let job = format!("source {{ {THREE_ROWS} }}\nsink {{ {sink} }}");
+    server.script("ACL SETUSER ann on >secret ~* +@all");
+    let run = |job: &str| scratch.run(job, &[MAPPED, "--state-dir=state"]);
+    run(&job).succeeded();
+    run(&job.replace("ann, auth = secret", "bob, auth = new")).ended(0, &["already finished"]);
+    run(&job.replace("db_num = 1", "db_num = 2")).ended(2, &["different job", "`connections`"]);
 }

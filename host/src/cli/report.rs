@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -20,6 +21,7 @@ pub struct Report {
     file: File,
     /// Of the last attempt, if it got as far as running.
     counts: Mutex<Value>,
+    is_detached: AtomicBool,
 }
 
 fn cannot_write(path: &Path, error: &std::io::Error) -> Problem {
@@ -30,7 +32,7 @@ impl Report {
     /// Empties the file at once, so that an older report is not taken for that of a killed job.
     pub fn create(path: &Path) -> Result<Self, Problem> {
         let file = File::create(path).map_err(|error| cannot_write(path, &error))?;
-        Ok(Self { path: path.into(), file, counts: Mutex::default() })
+        Ok(Self { path: path.into(), file, counts: Mutex::default(), is_detached: false.into() })
     }
 
     pub fn record(&self, plan: &Plan, elapsed: Duration) {
@@ -46,7 +48,7 @@ impl Report {
 
     /// Nothing is known of how such a job ends.
     pub fn note_detached(&self) {
-        *self.counts.lock() = json!({"outcome": "submitted"});
+        self.is_detached.store(true, Ordering::Relaxed);
     }
 
     pub fn finish(
@@ -56,6 +58,7 @@ impl Report {
         reporter: &Reporter,
     ) -> Result<(), Problem> {
         let outcome = match code {
+            0 if self.is_detached.load(Ordering::Relaxed) => "submitted",
             0 => "finished",
             1 => "failed",
             2 => "rejected",

@@ -47,7 +47,7 @@ impl<'a> Committers<'a> {
         let Some(folder) = self.folder.as_deref().filter(|_| checkpoint > 0) else { return Ok(()) };
         if let progress @ (Progress::Committing | Progress::Ending) = folder.progress() {
             let commits = folder.stages().iter().map(commits).collect();
-            self.commit(checkpoint, commits, progress == Progress::Ending).1?;
+            self.commit(checkpoint, commits, progress == Progress::Ending, |_| {})?;
         }
         self.settle_markers()
     }
@@ -71,27 +71,27 @@ impl<'a> Committers<'a> {
             // Even a save that fails may have reached the disk, so its commits are never aborted.
             self.save(checkpoint, progress, std::mem::take(states), idle_files)?;
         }
-        let (committed, outcome) = self.commit(checkpoint, pending, last);
-        states.iter_mut().take(committed).for_each(|state| *state = StageState::default());
-        outcome
+        self.commit(checkpoint, pending, last, |position| {
+            if let Some(state) = states.get_mut(position) {
+                *state = StageState::default();
+            }
+        })
     }
 
-    /// Also gives the position before which every sink has committed.
+    /// `committed` is told the position of each sink that has.
     fn commit(
         &mut self,
         checkpoint: u64,
         commits: Vec<Vec<Vec<u8>>>,
         last: bool,
-    ) -> (usize, Result<(), Problem>) {
+        mut committed: impl FnMut(usize),
+    ) -> Result<(), Problem> {
         for (position, instance) in &mut self.instances {
             let exactly_once = self.control.plan.stages[*position].answer.exactly_once;
-            if let Err(problem) =
-                instance.commit(checkpoint, &commits[*position], last, exactly_once)
-            {
-                return (*position, Err(problem));
-            }
+            instance.commit(checkpoint, &commits[*position], last, exactly_once)?;
+            committed(*position);
         }
-        (commits.len(), Ok(()))
+        Ok(())
     }
 
     fn save(

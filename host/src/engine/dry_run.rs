@@ -36,10 +36,7 @@ pub fn run(plan: &Plan, runtime: &Runtime) -> Result<Vec<Trial>, PlanError> {
                 if from.rejects { &trial.rejected } else { &trial.output }.iter().cloned()
             {
                 batch.table = from.tables[batch.table];
-                input.extend(cut(
-                    batch,
-                    stage.answer.max_batch_rows.map_or(usize::MAX, |rows| rows as usize),
-                ));
+                input.extend(cut(batch, stage.max_batch_rows()));
             }
         }
         input.retain(|batch| !batch.is_empty());

@@ -124,7 +124,7 @@ impl Edge<'_> {
         }
         batch.table = self.input.tables[batch.table];
         self.turn = (self.turn + 1) % self.queues.len();
-        let most = self.consumer.answer.max_batch_rows.map_or(usize::MAX, |rows| rows as usize);
+        let most = self.consumer.max_batch_rows();
         cut(batch, most).try_for_each(|piece| put(&self.queues[self.turn], Message::Rows(piece)))
     }
 }

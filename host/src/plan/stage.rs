@@ -48,6 +48,11 @@ impl Stage {
         context
     }
 
+    /// The most rows that the plugin takes in one batch.
+    pub fn max_batch_rows(&self) -> usize {
+        self.answer.max_batch_rows.map_or(usize::MAX, |rows| rows as usize)
+    }
+
     /// A sink that would double the rows since the last checkpoint, were they given again.
     pub fn doubles_replayed_rows(&self) -> bool {
         self.answer.appends && !self.answer.exactly_once

@@ -36,7 +36,7 @@ impl Script {
         let with: Vec<&str> = self.with.iter().map(String::as_str).collect();
         let hostile_text = format!("\x1b[2J\x07\u{9b}token {}", self.token);
         match (self.act.as_str(), &with[..]) {
-            ("nothing" | "malform" | "drop-rows", _) => {}
+            ("nothing" | "malform" | "drop-rows" | "commit", _) => {}
             ("loop", []) => spin(),
             ("compute", [milliseconds]) => {
                 let end = system::monotonic() + milliseconds.parse::<u64>()? * 1_000_000;

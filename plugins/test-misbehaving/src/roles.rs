@@ -45,6 +45,13 @@ fn take_in(input: &Batch) -> Answer {
     })
 }
 
+/// What the act `commit` has the sink commit.
+fn commit_word() -> Option<String> {
+    SCRIPT.with_borrow(|script| {
+        script.as_ref().filter(|script| script.act == "commit")?.with.first().cloned()
+    })
+}
+
 /// Functions that ignore their arguments and succeed with a fixed value.
 macro_rules! trivial {
     ($($name:ident($($argument:ty),*) -> $output:ty = $value:expr;)*) => {
@@ -126,12 +133,30 @@ impl sink::Guest for Misbehaving {
         take_in(&input)
     }
 
+    fn open_committer(context: String) -> Answer {
+        open(&context)
+    }
+
+    fn prepare_commit(_: u64, _: bool) -> Answer<sink::Prepared> {
+        Ok(sink::Prepared { commit: commit_word().map(Vec::from), state: None })
+    }
+
+    fn commit(_: u64, _: Vec<Vec<u8>>, _: bool) -> Answer {
+        match commit_word().as_deref() {
+            Some("refused") => Err(rtunnel_sdk::Fault::new("its commit is refused").into()),
+            _ => Ok(()),
+        }
+    }
+
+    fn abort(commits: Vec<Vec<u8>>) -> Answer {
+        for commit in commits {
+            report::log(report::Level::Warn, &format!("undoes {}", commit.escape_ascii()));
+        }
+        Ok(())
+    }
+
     trivial! {
-        open_committer(String) -> () = ();
         begin(bool) -> () = ();
         flush() -> () = ();
-        prepare_commit(u64, bool) -> sink::Prepared = sink::Prepared { commit: None, state: None };
-        commit(u64, Vec<Vec<u8>>, bool) -> () = ();
-        abort(Vec<Vec<u8>>) -> () = ();
     }
 }

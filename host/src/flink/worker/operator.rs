@@ -119,9 +119,7 @@ impl Operator {
             batch::decode(record.bytes, &tables).map_err(|fault| self.stage.problem(fault))?;
         (batch.table, self.ended) = (input.tables[batch.table], false);
         self.open_plugin()?;
-        for piece in
-            cut(batch, self.stage.answer.max_batch_rows.map_or(usize::MAX, |rows| rows as usize))
-        {
+        for piece in cut(batch, self.stage.max_batch_rows()) {
             if self.is_sink() {
                 self.instance.write(piece)?;
                 self.due.get_or_insert_with(|| Instant::now() + FLUSH_DELAY);
