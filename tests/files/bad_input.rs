@@ -33,6 +33,14 @@ fn a_title_above_the_header_is_named() {
 }
 
 #[test]
+fn a_space_after_the_separator_is_warned_of_where_it_stays() {
+    let options = format!("{CSV}, csv_use_header_line = true");
+    let spaced = read_file("id, name\n1, a", &options);
+    assert_eq!(spaced.ended(0, &["a space before `name`", "TRIM"]).rows(), ["1,  a"]);
+    read_file("name, id\na, 1", &options).succeeded().hides("warning");
+}
+
+#[test]
 fn a_wrong_encoding_or_format_is_named() {
     assert_refused(b"1,caf\xe9", "", "set `encoding`");
     assert_refused(b"1\0,\0a\0", "", "looks like UTF-16LE");

@@ -53,6 +53,21 @@ impl Rows {
         let last_used = self.positions.iter().flatten().max();
         self.width = (last_used.map_or(0, |last| last + 1), names.len());
 
+        let is_spaced = |(field, position): &(&Field, &Option<usize>)| {
+            field.data_type == DataType::String
+                && position.is_some_and(|at| {
+                    at > 0 && names[at] != field.name && names[at].starts_with(' ')
+                })
+        };
+        if let Some((field, _)) = table.table.fields.iter().zip(&self.positions).find(is_spaced) {
+            report::warn(fault!(
+                "{}: the header has a space before `{}`, and strings keep the spaces that they have \
+                 in the file; if they should not, TRIM them with a Sql transform",
+                self.path,
+                field.name
+            ))?;
+        }
+
         let absent = columns.zip(&self.positions).filter(|(_, position)| position.is_none());
         let absent = absent.filter(|(name, _)| !self.is_in_path(name));
         let absent: Vec<String> = absent.map(|(name, _)| format!("`{name}`")).collect();
