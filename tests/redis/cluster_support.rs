@@ -63,7 +63,7 @@ impl Cluster {
             .split_once('{')
             .and_then(|(_, rest)| rest.split_once('}'))
             .map_or(key, |(tag, _)| tag);
-        usize::from(crc16::State::<crc16::XMODEM>::calculate(tag.as_bytes())) % 16384
+        usize::from(crc::Crc::<u16>::new(&crc::CRC_16_XMODEM).checksum(tag.as_bytes())) % 16384
     }
 
     /// The position of the master that starts with this key.

@@ -66,11 +66,11 @@ impl<'o> TableOutput<'_, 'o> {
     }
 
     pub fn accepted(&mut self, rows: usize) {
-        self.out.accepted(self.input, rows);
+        report::accepted(self.input, rows);
     }
 
     pub fn filtered(&mut self, rows: usize) {
-        self.out.filtered(self.input, rows);
+        report::filtered(self.input, rows);
     }
 }
 
@@ -178,7 +178,7 @@ impl Router {
             Route::Through(step, output) => {
                 step.process(batch, &mut TableOutput { out, input, output: *output })?;
             }
-            Route::Dropped => out.filtered(input, batch.len()),
+            Route::Dropped => report::filtered(input, batch.len()),
         }
         Ok(())
     }

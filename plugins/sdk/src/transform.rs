@@ -12,7 +12,7 @@ pub trait RowTransform: Plugin {
     fn apply(&mut self, record: &mut Record) -> Result<()>;
 }
 
-/// A transform in full. Every input row must be counted through [`Output`] by the end of
+/// A transform in full. Every input row must be counted through [`report`] by the end of
 /// `finish`, or the host fails the job.
 pub trait Transform: Plugin {
     fn plan(&self, inputs: &[Table]) -> Result<Plan>;
@@ -40,7 +40,7 @@ pub trait Transform: Plugin {
     }
 }
 
-/// Where a transform puts its batches, and accounts for the rows it was given.
+/// Where a transform puts its batches.
 pub struct Output<'a> {
     tables: &'a [Table],
     pub(crate) batches: Vec<Batch>,
@@ -61,16 +61,6 @@ impl<'a> Output<'a> {
         if !batch.is_empty() {
             self.batches.push(batch);
         }
-    }
-
-    /// Counts rows of an input table that went into the output.
-    pub fn accepted(&mut self, input_table: usize, rows: usize) {
-        report::accepted(input_table, rows);
-    }
-
-    /// Counts rows of an input table that were dropped on purpose.
-    pub fn filtered(&mut self, input_table: usize, rows: usize) {
-        report::filtered(input_table, rows);
     }
 }
 
@@ -156,8 +146,8 @@ impl<T: RowTransform> Transform for T {
             }
         }
         out.emit(result);
-        out.accepted(batch.table, accepted);
-        out.filtered(batch.table, filtered);
+        report::accepted(batch.table, accepted);
+        report::filtered(batch.table, filtered);
         Ok(())
     }
 }

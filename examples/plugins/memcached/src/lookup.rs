@@ -68,7 +68,7 @@ impl Transform for Lookup {
             values.push(text.into());
             result.push_row(row.kind(), row.origin(), &values)?;
         }
-        out.accepted(batch.table, result.len());
+        report::accepted(batch.table, result.len());
         out.emit(result);
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use crc::{CRC_16_XMODEM, Crc};
 use redis::{FromRedisValue, Value};
 
 use super::node::{Node, Said, Trouble};
@@ -9,12 +10,13 @@ use crate::capability::Address;
 
 pub const SLOTS: usize = 16_384;
 
+static KEY_HASH: Crc<u16> = Crc::<u16>::new(&CRC_16_XMODEM);
+
 pub fn slot_of(key: &[u8]) -> u16 {
     let tag = memchr::memchr(b'{', key)
         .map(|open| &key[open + 1..])
         .and_then(|rest| Some(&rest[..memchr::memchr(b'}', rest)?]));
-    crc16::State::<crc16::XMODEM>::calculate(tag.filter(|tag| !tag.is_empty()).unwrap_or(key))
-        % SLOTS as u16
+    KEY_HASH.checksum(tag.filter(|tag| !tag.is_empty()).unwrap_or(key)) % SLOTS as u16
 }
 
 /// A hash tag that falls into the slot.

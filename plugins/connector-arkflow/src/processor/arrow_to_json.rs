@@ -2,7 +2,7 @@
 
 use rtunnel_sdk::{
     Batch, Column, Context, DataType, Field, OptionSpec, Output, Plan, Plugin, PluginSpec, Result,
-    Table, Transform,
+    Table, Transform, report,
 };
 use serde::Deserialize;
 
@@ -42,7 +42,7 @@ impl Transform for ArrowToJson {
         let mut fields = batch.fields().to_vec();
         let replaced = fields.iter().position(|field| field.name == VALUE_COLUMN);
         put(&mut fields, replaced, Field::new(VALUE_COLUMN, DataType::Bytes));
-        out.accepted(0, batch.len());
+        report::accepted(0, batch.len());
         out.emit(batch.reshape(0, &fields.into(), |mut columns| {
             put(&mut columns, replaced, messages);
             columns

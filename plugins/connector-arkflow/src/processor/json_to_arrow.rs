@@ -39,8 +39,8 @@ impl Transform for JsonToArrow {
             .and_then(|column| json::parse(&batch, column, self.fields_to_include.as_deref()));
         match parsed {
             Ok(parsed) => {
-                out.accepted(0, batch.len() - parsed.blank);
-                out.filtered(0, parsed.blank);
+                report::accepted(0, batch.len() - parsed.blank);
+                report::filtered(0, parsed.blank);
                 out.emit(parsed.rows);
                 Ok(())
             }

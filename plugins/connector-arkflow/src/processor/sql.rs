@@ -47,8 +47,8 @@ impl Transform for Sql {
         match self.0.run(&batch) {
             Ok(selected) => {
                 let kept = selected.as_ref().map_or(0, Batch::len);
-                out.accepted(0, kept);
-                out.filtered(0, batch.len() - kept);
+                report::accepted(0, kept);
+                report::filtered(0, batch.len() - kept);
                 selected.into_iter().for_each(|rows| out.emit(rows));
                 Ok(())
             }

@@ -128,7 +128,7 @@ impl Transform for Batcher {
             );
             return report::reject_batch(*batch, &reason);
         }
-        out.accepted(0, rows);
+        report::accepted(0, rows);
         self.tick(out)
     }
 
