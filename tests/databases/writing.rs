@@ -228,3 +228,40 @@ fn a_batch_that_loses_a_deadlock_is_sent_again() {
         .succeeded();
     assert_eq!(pairs(&database), ["1|a", "2|b"]);
 }
+
+#[test]
+fn an_inherited_key_that_may_repeat_is_warned_of() {
+    const WARNING: &str = "share a value of (id) will replace each other";
+    let database = Database::postgres();
+    database.sql(
+        "CREATE TABLE a (id int PRIMARY KEY, name text); INSERT INTO a VALUES (1, 'x'), (2, 'x');
+         CREATE TABLE b (id int PRIMARY KEY, name text); INSERT INTO b VALUES (1, 'y')",
+    );
+    let source = |options: &str| jdbc(&database, options);
+    let strictly = |source: &str, transform: &str, sink: &str| {
+        let sink =
+            jdbc(&database, &format!("table = t, schema_save_mode = RECREATE_SCHEMA, {sink}"));
+        let text = format!("transform {{ {transform} }}\n{}", job("", source, &sink));
+        Scratch::new().run(&text, &["--strict"])
+    };
+    let sql = |columns: &str| format!("Sql {{ query = \"select {columns} from dual\" }}");
+    let (merge, a) = ("TableMerge { table = all }", source("table_path = a"));
+    let shards = source("table_list = [{ table_path = a }, { table_path = b }]");
+    let twice =
+        ["one", "two"].map(|name| source(&format!("table_path = a, plugin_output = {name}")));
+
+    strictly(&shards, merge, "").ended(2, &[WARNING]);
+    strictly(&twice.join("\n"), "", "plugin_input = [one, two]").ended(2, &[WARNING]);
+    strictly(&source("table_path = a, query = \"SELECT b.id, a.name FROM a, b\""), "", "")
+        .ended(2, &[WARNING]);
+    strictly(&a, &sql("id / 9 as id, name"), "").ended(2, &[WARNING]);
+    strictly(&a, "Split { split_field = name, separator = \",\", output_fields = [id] }", "")
+        .ended(2, &[WARNING]);
+
+    strictly(&a, &sql("id, upper(name) as name"), "").succeeded();
+    assert_eq!(pairs(&database), ["1|X", "2|X"]);
+    strictly(&shards, merge, "primary_keys = []").succeeded();
+    assert_eq!(pairs(&database), ["1|x", "1|y", "2|x"]);
+    strictly(&shards, merge, "primary_keys = [id]").succeeded();
+    assert_eq!(pairs(&database).len(), 2);
+}

@@ -61,7 +61,7 @@ pub fn gather(block: &Block, earlier: &[Stage]) -> Result<(Vec<Input>, Vec<Table
             let known = tables[..from_others]
                 .iter()
                 .position(|known| known.path == table.path && known.same_columns(table));
-            known.unwrap_or_else(|| {
+            known.inspect(|&known| tables[known].keys_may_repeat = true).unwrap_or_else(|| {
                 tables.push(table.clone());
                 tables.len() - 1
             })

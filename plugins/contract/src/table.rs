@@ -120,6 +120,10 @@ pub struct Table {
     pub primary_key: Option<PrimaryKey>,
     #[serde(default)]
     pub constraint_keys: Vec<ConstraintKey>,
+    /// The keys held where the rows came from, but these rows may share their values: the table
+    /// is made of several, say. A sink that replaces rows by such a key should warn.
+    #[serde(default)]
+    pub keys_may_repeat: bool,
 }
 
 fn shared_fields<'de, D: Deserializer<'de>>(json: D) -> Result<Arc<[Field]>, D::Error> {
@@ -135,6 +139,7 @@ impl Table {
             catalog: None,
             primary_key: None,
             constraint_keys: Vec::new(),
+            keys_may_repeat: false,
         }
     }
 

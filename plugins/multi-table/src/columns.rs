@@ -35,6 +35,14 @@ pub fn derive_table(input: &Table, columns: Vec<(Field, Option<usize>)>) -> Resu
     Ok(table)
 }
 
+/// Call it for a column that has new values under its old name, since it may be part of a key.
+pub fn note_computed(table: &mut Table, column: &str) {
+    let primary = table.primary_key.iter().flat_map(|key| &key.columns);
+    let unique = table.constraint_keys.iter().filter(|key| key.kind == "UNIQUE_KEY");
+    let unique = unique.flat_map(|key| &key.columns).map(|column| &column.name);
+    table.keys_may_repeat |= primary.chain(unique).any(|name| name == column);
+}
+
 /// Columns that a transform computes. Each goes at the end, or in place of its namesake.
 pub struct NewColumns {
     fields: Arc<[Field]>,
@@ -55,7 +63,9 @@ impl NewColumns {
                 None => columns.push((field.clone(), None)),
             }
         }
-        Ok((Self { fields: fields.into(), positions }, derive_table(input, columns)?))
+        let mut output = derive_table(input, columns)?;
+        fields.iter().for_each(|field| note_computed(&mut output, &field.name));
+        Ok((Self { fields: fields.into(), positions }, output))
     }
 
     /// Passes a batch on with the new columns, which must be as long as it is.

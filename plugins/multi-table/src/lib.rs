@@ -5,14 +5,15 @@
 //!
 //! - `selection` picks each table's options, by `table_transform` and `table_match_regex`.
 //! - `routing` plans the output tables and sends each batch to its table's transform.
-//! - [`derive_table`] makes a table with other columns, and the keys that survive.
+//! - [`derive_table`] makes a table with other columns, and the keys that survive;
+//!   [`note_computed`] marks those that no longer tell its rows apart.
 //! - [`NewColumns`] adds computed columns, at the end or in place of their namesakes.
 
 mod columns;
 mod routing;
 mod selection;
 
-pub use columns::{NewColumns, derive_table};
+pub use columns::{NewColumns, derive_table, note_computed};
 pub use routing::{MultiTable, TableOutput};
 use rtunnel_sdk::{Batch, PluginSpec, Result, Table};
 use serde::de::DeserializeOwned;

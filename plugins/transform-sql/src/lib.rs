@@ -3,7 +3,7 @@
 #[cfg(test)]
 mod tests;
 
-use rtunnel_multi_table::{MultiTable, TableOutput, TableTransform, derive_table};
+use rtunnel_multi_table::{MultiTable, TableOutput, TableTransform, derive_table, note_computed};
 use rtunnel_sdk::{Batch, Fault, Field, OptionSpec, PluginSpec, Result, Table, report};
 use rtunnel_sql::{Dialect, Query, QueryPlan};
 use serde::Deserialize;
@@ -68,6 +68,11 @@ fn output_table(plan: &QueryPlan, input: &Table) -> Result<Table> {
     }
     let mut table = derive_table(input, columns)?;
     table.fields = plan.fields().clone();
+    for (position, field) in plan.fields().iter().enumerate() {
+        if plan.source_of(position).is_none() {
+            note_computed(&mut table, &field.name);
+        }
+    }
     if plan.multiplies_rows() {
         // A sink that upserts by the key would keep one row of each.
         table.primary_key = None;

@@ -1,5 +1,5 @@
 use rtunnel_sdk::sql::{Connection, Dialect};
-use rtunnel_sdk::{Result, Table, fault};
+use rtunnel_sdk::{Result, Table, fault, report};
 
 use super::options::Options;
 use crate::catalog::{TableName, find_name, require_database, split_name};
@@ -63,6 +63,21 @@ impl Destination {
     /// Whether a row that is written twice has the effect of one.
     pub fn replaces_rows(&self) -> bool {
         !self.keys.is_empty() && self.options.enable_upsert
+    }
+
+    /// SeaTunnel upserts by such a key too, and says nothing of the rows that it loses.
+    pub fn warn_of_repeating_key(&self) -> Result<()> {
+        let is_inherited = self.options.primary_keys.is_none();
+        if !(self.input.keys_may_repeat && is_inherited && self.replaces_rows()) {
+            return Ok(());
+        }
+        let names: Vec<&str> = self.keys.iter().map(|&key| &*self.input.fields[key].name).collect();
+        let (path, names) = (&self.input.path, names.join(", "));
+        report::warn(fault!(
+            "rows of {path} that share a value of ({names}) will replace each other, and some may: \
+             they come from several tables or a query, or a transform has changed that key. \
+             Write `primary_keys = [{names}]` if that is meant, or `primary_keys = []` to insert every row"
+        ))
     }
 
     pub fn table(&self, connection: &Connection) -> Result<TableName> {

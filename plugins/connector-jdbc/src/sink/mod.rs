@@ -86,6 +86,7 @@ impl Sink for JdbcSink {
             &[("auto_commit", self.is_parallel && !self.options.auto_commit)],
             "with several writers, which could wait for each other's locks for ever",
         )?;
+        self.destinations.iter().try_for_each(Destination::warn_of_repeating_key)?;
         let mut plan = Plan::default();
         plan.appends = !self.destinations.iter().all(Destination::replaces_rows);
         Ok(plan)

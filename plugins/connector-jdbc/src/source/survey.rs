@@ -49,6 +49,7 @@ impl Survey {
         let key: Vec<usize> = key_columns.filter_map(|column| table.position(column)).collect();
 
         // A query may join its table to others, so the key says nothing about its rows.
+        table.keys_may_repeat = entry.query.is_some();
         let own_key = if entry.query.is_none() { &key[..] } else { &[] };
         let column = match &entry.partition_column {
             Some(name) => Some(
