@@ -142,15 +142,20 @@ fn a_group_is_exact_through_kills_and_lost_replies() {
 #[test]
 fn what_would_lose_entries_is_refused() {
     let server = Server::start();
-    let table = |name: &str| {
+    let table = |name: &str, keys: &str| {
         format!(
-            "{{ keys = in, data_type = stream, schema {{ table = {name}, fields {{ n = int }} }} }}"
+            "{{ keys = \"{keys}\", data_type = stream, schema {{ table = {name}, fields {{ n = int }} }} }}"
         )
     };
-    let twice =
-        format!("consume.group = movers, tables_configs = [{}, {}]", table("a"), table("b"));
-    let text = job(STREAMING, &[&server.options(), &twice], &[&server.options(), TO_LIST]);
-    Scratch::new().run(&text, &["--check"]).ended(2, &["two tables read `in`"]);
+    let beside_in = |keys: &str| {
+        let tables = format!("tables_configs = [{}, {}]", table("a", "in"), table("b", keys));
+        let source = [&server.options(), "consume.group = movers", &tables];
+        job(STREAMING, &source, &[&server.options(), TO_LIST])
+    };
+    Scratch::new().run(&beside_in("in"), &["--check"]).ended(2, &["two tables read `in`"]);
+    add_entries(&server, "in", 0..1);
+    Scratch::new().run(&beside_in("i*"), &[]).ended(1, &["two tables read `in`"]);
+    assert_eq!(server.call::<Vec<redis::Value>>("XINFO GROUPS in"), []);
 
     server.script("XADD out 1-1 n 1");
     let text = format!(

@@ -1,12 +1,13 @@
 //! Lists every table's keys before the job writes anything, and shares them out.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rtunnel_sdk::formats::quote;
 use rtunnel_sdk::redis::{Connection, Listing, Pipeline, Replies, Reply, Strings};
 use rtunnel_sdk::{Assignment, Enumerator, Result, fault, report};
 
 use super::options::TableReading;
+use super::streams::shared_stream;
 use super::{KEYS_SCANNED, KEYS_SKIPPED};
 use crate::KeyType;
 use rtunnel_redis_listing::listed::{Cursor, Listed};
@@ -20,6 +21,8 @@ pub struct KeyEnumerator {
     listed: Listed,
     /// After a resume, the search for one listed key that still exists.
     recheck: Option<Cursor>,
+    /// The tables are streams that one consumer group reads.
+    is_group: bool,
 }
 
 /// The table that is being looked over. It is listed, and then searched for one key of the right
@@ -42,7 +45,12 @@ enum Phase {
 }
 
 impl KeyEnumerator {
-    pub fn open(tables: Vec<TableReading>, readers: usize, state: Option<&[u8]>) -> Result<Self> {
+    pub fn open(
+        tables: Vec<TableReading>,
+        readers: usize,
+        is_group: bool,
+        state: Option<&[u8]>,
+    ) -> Result<Self> {
         let (listed, surveyed) = match state {
             Some(state) => Listed::restore(state, tables.len())?,
             None => Default::default(),
@@ -54,6 +62,7 @@ impl KeyEnumerator {
             surveying: None,
             recheck: (listed.keys() > 0).then(Cursor::default),
             listed,
+            is_group,
         };
         enumerator.surveying = enumerator.list(surveyed, false)?;
         Ok(enumerator)
@@ -154,6 +163,17 @@ impl KeyEnumerator {
         self.connection.run(&pipeline)
     }
 
+    /// Planning sees only equal patterns. Whether different ones overlap depends on the keys.
+    fn refuse_shared_streams(&self) -> Result<()> {
+        let (mut cursor, mut seen) = (Cursor::default(), BTreeSet::new());
+        while let Some(keys) = self.listed.next_page(&mut cursor)? {
+            if let Some(key) = keys.iter().find(|key| !seen.insert(key.to_vec())) {
+                return Err(shared_stream(&String::from_utf8_lossy(key)));
+            }
+        }
+        Ok(())
+    }
+
     /// Vanished keys are skipped, so a server that came back empty while the job was down would
     /// let it end well. Looks at one page, and gives what is left to do.
     fn recheck(&self, mut cursor: Cursor) -> Result<Option<Cursor>> {
@@ -177,6 +197,9 @@ impl Enumerator for KeyEnumerator {
             self.recheck = self.recheck(cursor)?;
         } else if let Some(survey) = self.surveying.take() {
             self.surveying = self.advance(survey)?;
+            if self.surveying.is_none() && self.is_group && self.tables.len() > 1 {
+                self.refuse_shared_streams()?;
+            }
         }
         Ok(self.recheck.is_none() && self.surveying.is_none())
     }

@@ -11,7 +11,6 @@ mod streams;
 use options::TableReading;
 use rtunnel_sdk::{
     Capability, Context, Enumerator, Plan, Plugin, PluginSpec, Reader, Result, Source, SplitList,
-    fault,
 };
 use streams::{Group, StreamReader};
 
@@ -57,10 +56,7 @@ impl Source for RedisSource {
         if let (Some(_), Some((_, table))) =
             (&self.group, self.tables.iter().enumerate().find(is_repeated))
         {
-            return Err(fault!(
-                "two tables read `{}` as one group, so each would get only some of its entries; read it once, and give that output to several stages",
-                table.pattern
-            ));
+            return Err(streams::shared_stream(&table.pattern));
         }
         let mut plan = Plan::new(self.tables.iter().map(TableReading::output).collect());
         plan.unbounded = self.group.is_some();
@@ -72,7 +68,8 @@ impl Source for RedisSource {
         if let Some(named) = streams::named_streams(&self.tables).filter(|_| self.group.is_some()) {
             return Ok(Box::new(state.map_or(Ok(named), |state| SplitList::restore(&state))?));
         }
-        Ok(Box::new(enumerator::KeyEnumerator::open(self.tables, self.readers, state.as_deref())?))
+        let (is_group, state) = (self.group.is_some(), state.as_deref());
+        Ok(Box::new(enumerator::KeyEnumerator::open(self.tables, self.readers, is_group, state)?))
     }
 
     fn into_reader(self) -> Result<Box<dyn Reader>> {

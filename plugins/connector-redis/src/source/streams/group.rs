@@ -37,6 +37,13 @@ pub struct Group {
     only_looks: bool,
 }
 
+pub fn shared_stream(name: &str) -> Fault {
+    fault!(
+        "two tables read `{name}` as one group, so each would get only some of its entries; read it once, and give that output to several stages"
+    )
+    .at("tables_configs")
+}
+
 /// One stream's part in it.
 #[derive(Default)]
 pub struct Membership {

@@ -8,7 +8,7 @@ mod range;
 use std::collections::VecDeque;
 use std::time::Duration;
 
-pub use group::Group;
+pub use group::{Group, shared_stream};
 use rtunnel_redis_listing::encoding::damaged;
 use rtunnel_redis_listing::entry_id::EntryId;
 use rtunnel_redis_listing::pace::Pace;
