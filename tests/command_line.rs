@@ -134,6 +134,22 @@ fn show_masks_secrets_unless_asked() {
 }
 
 #[test]
+fn show_masks_what_an_added_plugin_calls_secret_in_any_dialect() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "mapping.toml",
+        "[source]\n'datax.web' = 'connector-http'\n'arkflow.web' = 'connector-http'",
+    );
+    let reader = r#"{"name": "web", "parameter": {"params": {"sig": "hunter22"}}}"#;
+    scratch.write("job.json", format!(r#"{{"job": {{"content": [{{"reader": {reader}}}]}}}}"#));
+    scratch.write("job.yaml", "streams: [{ input: { type: web, params: { sig: hunter22 } } }]");
+    for file in ["job.json", "job.yaml"] {
+        let shown = scratch.rtunnel(&["show", file, "--plugin-mapping=mapping.toml"]);
+        assert!(shown.succeeded().hides("hunter22").stdout.contains("sig"));
+    }
+}
+
+#[test]
 fn a_password_in_an_odd_place_stays_hidden() {
     let scratch = Scratch::new();
     for options in [

@@ -28,8 +28,8 @@ pub fn show(job: &JobFile, reveal: bool, invocation: &Invocation) -> Result<(), 
     } else {
         invocation.with_catalog(|mut catalog| {
             // A job can be shown without having its plugins.
-            for (role, name, _) in document.plugins() {
-                let plugin = catalog.resolve(role, name, Limits::default());
+            for (role, name) in document.plugins() {
+                let plugin = catalog.resolve(role, &name, Limits::default());
                 plugin.iter().for_each(|plugin| plan::declare_secrets(plugin, reporter));
             }
             Ok(())
@@ -54,8 +54,10 @@ pub fn run(options: &Run, flinks: &[String], invocation: &Invocation) -> Result<
 
     invocation.with_catalog(|mut catalog| {
         // A missing plugin is the first thing to know, before any wiring is mended or code compiled.
-        for (role, name, at) in document.plugins() {
-            catalog.origin(role, name).map_err(|error| Problem { at, ..error.into() })?;
+        if let Document::SeaTunnel(document) = &document {
+            for (role, name, at) in document.plugins() {
+                catalog.origin(role, name).map_err(|error| Problem { at, ..error.into() })?;
+            }
         }
         if let (Engine::Flink { deploy_mode, target }, false) = (engine, options.execution.dry_run)
         {

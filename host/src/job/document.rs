@@ -5,7 +5,7 @@ use std::path::Path;
 use rtunnel_contract::Role;
 
 use super::{Job, Node, arkflow, datax, json, masking, read_file, seatunnel};
-use crate::diagnostics::{Position, Problem, Reporter};
+use crate::diagnostics::{Problem, Reporter};
 
 #[derive(Clone)]
 pub enum Document {
@@ -89,9 +89,15 @@ impl Document {
         }
     }
 
-    /// The plugins that can be named before the job is wired, where wiring may go wrong.
-    pub fn plugins(&self) -> Vec<(Role, &str, Position)> {
-        if let Self::SeaTunnel(document) = self { document.plugins().collect() } else { Vec::new() }
+    /// The plugins that the file names, even if it makes no job.
+    pub fn plugins(&self) -> Vec<(Role, String)> {
+        match self {
+            Self::SeaTunnel(document) => {
+                document.plugins().map(|(role, name, _)| (role, name.into())).collect()
+            }
+            Self::DataX(tree) => datax::plugins(tree),
+            Self::ArkFlow(tree) => arkflow::plugins(tree),
+        }
     }
 
     pub fn into_job(self, reporter: &Reporter) -> Result<Job, Problem> {

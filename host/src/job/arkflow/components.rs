@@ -38,7 +38,11 @@ pub fn block(reader: &OptionReader, node: &Node, role: Role) -> Result<Block, Pr
         }
         options.set("path", path);
     }
-    Ok(Block::new(role, format!("arkflow.{kind}"), written.at, options))
+    Ok(Block::new(role, qualified(&kind), written.at, options))
+}
+
+pub fn qualified(kind: &str) -> String {
+    format!("arkflow.{kind}")
 }
 
 fn servers(reader: &OptionReader, options: &mut Node) -> Result<(), Problem> {

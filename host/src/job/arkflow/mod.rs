@@ -115,6 +115,28 @@ pub fn job(root: &Node, reporter: &Reporter) -> Result<Job, Problem> {
     Ok(Job { settings, blocks })
 }
 
+/// The plugins that a file names, even if it makes no job.
+pub fn plugins(root: &Node) -> Vec<(Role, String)> {
+    let streams = root.option("streams").map(Node::one_or_many).unwrap_or_default();
+    let named = |(_, node, role): (&str, &Node, Role)| {
+        Some((role, components::qualified(node.option("type")?.typed_text()?)))
+    };
+    streams.iter().flat_map(parts).filter_map(named).collect()
+}
+
+fn processors(stream: &Node) -> &[Node] {
+    stream.option("pipeline.processors").map(Node::one_or_many).unwrap_or_default()
+}
+
+/// A stream's components in their order, each with the name of its place.
+fn parts(stream: &Node) -> impl Iterator<Item = (&'static str, &Node, Role)> {
+    let part = |key: &'static str, role: Role| Some((key, stream.option(key)?, role));
+    (part("input", Role::Source).into_iter())
+        .chain(processors(stream).iter().map(|node| ("processor", node, Role::Transform)))
+        .chain(part("output", Role::Sink))
+        .chain(part("error_output", Role::Sink))
+}
+
 fn add_stream(
     id: &str,
     stream: &Node,
@@ -147,17 +169,8 @@ fn add_stream(
         }
     }
 
-    let processors =
-        stream.option("pipeline.processors").map(Node::one_or_many).unwrap_or_default();
-    let parts = (stream.option("input").into_iter().map(|node| ("input", node, Role::Source)))
-        .chain(processors.iter().map(|node| ("processor", node, Role::Transform)))
-        .chain(
-            ["output", "error_output"]
-                .into_iter()
-                .filter_map(|key| Some((key, stream.option(key)?, Role::Sink))),
-        );
-    let (source, last_step) = (blocks.len(), blocks.len() + processors.len());
-    for (key, node, role) in parts {
+    let (source, last_step) = (blocks.len(), blocks.len() + processors(stream).len());
+    for (key, node, role) in parts(stream) {
         let reader = OptionReader { subject: &format!("{id}, {key}"), reporter };
         let mut block = components::block(&reader, node, role)?;
         block.output_name = Some(id.into());

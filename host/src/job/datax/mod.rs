@@ -79,6 +79,23 @@ pub fn job(root: &Node, reporter: &Reporter) -> Result<Job, Problem> {
     Ok(Job { settings, blocks })
 }
 
+/// The plugins that a file names, even if it makes no job.
+pub fn plugins(root: &Node) -> Vec<(Role, String)> {
+    let entries = root.option("job.content").map(Node::one_or_many).unwrap_or_default();
+    let named = |(key, role): (&'static str, Role)| {
+        let names = entries.iter().filter_map(move |entry| entry.option(key)?.as_str());
+        names.map(move |name| (role, qualified(name)))
+    };
+    [("reader.name", Role::Source), ("writer.name", Role::Sink)]
+        .into_iter()
+        .flat_map(named)
+        .collect()
+}
+
+fn qualified(name: &str) -> String {
+    format!("datax.{}", name.trim())
+}
+
 fn block(reader: &OptionReader, entry: &Node, key: &str, role: Role) -> Result<Block, Problem> {
     let name = OptionSpec::string("name", "").required();
     let parameter = OptionSpec::new("parameter", OptionType::map(OptionType::Any), "");
@@ -95,5 +112,5 @@ fn block(reader: &OptionReader, entry: &Node, key: &str, role: Role) -> Result<B
     let mut options = node.option("parameter").cloned().unwrap_or(empty);
     let reader = OptionReader { subject: &format!("{key} {plugin}"), ..*reader };
     connections::extract(&reader, &plugin.to_ascii_lowercase(), &mut options)?;
-    Ok(Block::new(role, format!("datax.{plugin}"), name.at, options))
+    Ok(Block::new(role, qualified(plugin), name.at, options))
 }
