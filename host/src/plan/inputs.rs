@@ -61,10 +61,13 @@ pub fn gather(block: &Block, earlier: &[Stage]) -> Result<(Vec<Input>, Vec<Table
             let known = tables[..from_others]
                 .iter()
                 .position(|known| known.path == table.path && known.same_columns(table));
-            known.inspect(|&known| tables[known].keys_may_repeat = true).unwrap_or_else(|| {
-                tables.push(table.clone());
-                tables.len() - 1
-            })
+            if let Some(known) = known {
+                // Each input's key holds only among its own rows.
+                tables[known].keys_may_repeat = true;
+                return known;
+            }
+            tables.push(table.clone());
+            tables.len() - 1
         };
         let tables = outputs(stage).iter().map(&mut place).collect();
         inputs.push(Input { stage, rejects: block.takes_rejects, tables });

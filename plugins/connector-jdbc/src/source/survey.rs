@@ -50,7 +50,7 @@ impl Survey {
 
         // A query may join its table to others, so the key says nothing about its rows.
         table.keys_may_repeat = entry.query.is_some();
-        let own_key = if entry.query.is_none() { &key[..] } else { &[] };
+        let own_key = if table.keys_may_repeat { &[] } else { &key[..] };
         let column = match &entry.partition_column {
             Some(name) => Some(
                 require(&table, name).map_err(|fault| entry.blame(fault, "partition_column"))?,
