@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::databases::{self, Database, PASSWORD, USER};
+use crate::support::databases::{self, Database, Engine, PASSWORD, USER};
 use crate::support::redis::Server;
 use crate::support::web::{Reply, Web};
 use crate::support::{Outcome, Scratch, repository};
@@ -27,6 +27,7 @@ fn every_example_does_what_it_says() {
             "flink.conf" => flink,
             "http-to-redis.conf" => http_to_redis,
             "jdbc-to-redis.conf" => jdbc_to_redis,
+            "mysql-cdc-to-redis.conf" | "postgres-cdc-to-redis.conf" => cdc_to_redis,
             "redis-to-file.conf" => redis_to_file,
             "redis-to-http.conf" => redis_to_http,
             "redis-to-jdbc.conf" => redis_to_jdbc,
@@ -138,6 +139,28 @@ fn redis_to_jdbc(example: &Example) {
             example.run(&["--strict", &login(&database)]).succeeded();
         }
         assert_eq!(database.sql("SELECT count(*), max(joined) FROM users"), ["3|2024-11-02"]);
+    }
+}
+
+fn cdc_to_redis(example: &Example) {
+    let is_for_postgres = example.file.contains("postgres");
+    for engine in
+        databases::engines().filter(|&engine| is_for_postgres == (engine == Engine::Postgres))
+    {
+        let database = Database::logged(engine);
+        let identity = if is_for_postgres { "ALTER TABLE users REPLICA IDENTITY FULL" } else { "" };
+        database.sql(&format!("CREATE TABLE users (id int PRIMARY KEY, name text); INSERT INTO users VALUES (1, 'first'); {identity}"));
+        let (port, state) =
+            (format!("-iport={}", example.redis.port), format!("--state-dir={engine:?}"));
+        let arguments = ["run", &example.file, "--strict", &state, &port, &login(&database)];
+        let mut running = example.scratch.spawn(&mut example.scratch.command(&arguments));
+        let is_named = |name: &str| {
+            example.redis.call::<Option<String>>("HGET user:1 name").as_deref() == Some(name)
+        };
+        running.until("it has the row", |_| is_named("first"));
+        database.sql("UPDATE users SET name = 'changed'");
+        running.until("it has the change", |_| is_named("changed"));
+        running.stop("TERM").succeeded();
     }
 }
 

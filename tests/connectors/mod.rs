@@ -1,5 +1,6 @@
 //! The bundled sources and sinks, and the capabilities that they use.
 
+pub mod cdc;
 mod databases;
 mod files;
 mod http;

@@ -78,6 +78,21 @@ fn a_database_is_granted_without_its_login_and_read_only_to_a_source() {
 }
 
 #[test]
+fn a_databases_log_is_granted_only_for_the_blocks_tables() {
+    let (database, identity) =
+        (Database::mariadb(), json!({ "capabilities": ["sql"], "options": ["table-names"] }));
+    let (scratch, options) =
+        (mapped(&variant(&identity)), database.options("") + ", table-names = [shop.t]");
+    as_source(&scratch, &options, "open-logs", &["t"]).succeeded();
+    as_source(&scratch, &options, "open-logs", &["wages"])
+        .ended(1, &["shop.wages, which the block does not name"]);
+    as_source(&scratch, &options, "open-logs", &["t", "t"]).ended(1, &[STOPPED, "two logs"]);
+    as_sink(&scratch, &options, "open-logs", &["t"]).ended(1, &[STOPPED]);
+    as_source(&declaring("sql"), &options, "open-logs", &["t"])
+        .ended(1, &[STOPPED, "`table-names`"]);
+}
+
+#[test]
 fn popping_needs_a_grant_and_survives_a_crash() {
     let server = Server::after("RPUSH queue a b c");
     let popping = |grant: &str| {

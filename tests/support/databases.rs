@@ -67,12 +67,29 @@ impl Database {
     pub fn new(engine: Engine) -> Self {
         static SERVERS: [OnceLock<Server>; 3] = [const { OnceLock::new() }; 3];
         Self::on(
-            SERVERS[engine as usize].get_or_init(|| Server::start(engine, &Certificates::new())),
+            SERVERS[engine as usize]
+                .get_or_init(|| Server::start(engine, &Certificates::new(), "")),
         )
     }
 
     pub fn on_own_server(engine: Engine, certificates: &Certificates) -> Self {
-        Self::on(Box::leak(Box::new(Server::start(engine, certificates))))
+        Self::on(Box::leak(Box::new(Server::start(engine, certificates, ""))))
+    }
+
+    /// On a server that logs its changes, MySQL's with GTIDs.
+    pub fn logged(engine: Engine) -> Self {
+        static SERVERS: [OnceLock<Server>; 3] = [const { OnceLock::new() }; 3];
+        let gtids = if engine == Engine::MySql {
+            "--gtid-mode=ON --enforce-gtid-consistency=ON"
+        } else {
+            ""
+        };
+        Self::on(SERVERS[engine as usize].get_or_init(|| Server::logging(engine, gtids)))
+    }
+
+    /// On such a server of its own, MySQL's without GTIDs. Takes further arguments for the server.
+    pub fn logged_alone(engine: Engine, arguments: &str) -> Self {
+        Self::on(Box::leak(Box::new(Server::logging(engine, arguments))))
     }
 
     fn on(server: &'static Server) -> Self {
@@ -185,17 +202,30 @@ struct Server {
 }
 
 impl Server {
-    fn start(engine: Engine, certificates: &Certificates) -> Self {
+    fn logging(engine: Engine, arguments: &str) -> Self {
+        let log = match engine {
+            Engine::Postgres => {
+                "--wal_level=logical --max_replication_slots=100 --max_wal_senders=100"
+            }
+            Engine::MariaDb => "--log-bin=binlog --binlog-format=ROW",
+            Engine::MySql => "--log-bin=binlog --sync-binlog=0",
+        };
+        Self::start(engine, &Certificates::new(), &format!("{log} {arguments}"))
+    }
+
+    /// Its `arguments` come last, and so win.
+    fn start(engine: Engine, certificates: &Certificates, arguments: &str) -> Self {
         let (port, folder) = (free_port(), TempDir::new().unwrap().keep());
         for name in ["ca.pem", "server.pem", "server.key"] {
             fs::copy(certificates.path(name), folder.join(name)).unwrap();
             fs::set_permissions(folder.join(name), fs::Permissions::from_mode(0o600)).unwrap();
         }
-        let keeper = match engine {
-            Engine::Postgres => start_postgres(&folder, port),
-            Engine::MariaDb => start_mariadb(&folder, port),
-            Engine::MySql => start_mysql(&folder, port),
+        let mut keeper = match engine {
+            Engine::Postgres => postgres(&folder, port),
+            Engine::MariaDb => mariadb(&folder, port),
+            Engine::MySql => mysql(&folder, port),
         };
+        let keeper = keep(keeper.args(arguments.split_whitespace()), &folder);
         let server = Self { engine, port, folder, keeper: Mutex::new(keeper) };
         wait_until("the database answers", || {
             let log = fs::read_to_string(server.folder.join("log")).unwrap_or_default();
@@ -254,7 +284,7 @@ fn unprivileged(folder: &Path, program: PathBuf) -> Command {
     command
 }
 
-fn start_postgres(folder: &Path, port: u16) -> Child {
+fn postgres(folder: &Path, port: u16) -> Command {
     let command = |program: PathBuf| unprivileged(folder, program);
     let arguments = "-D data -U postgres -E UTF8 --locale=C --no-sync \
                      --auth-local=trust --auth-host=scram-sha-256";
@@ -266,12 +296,14 @@ fn start_postgres(folder: &Path, port: u16) -> Child {
     let mut keeper = command("sh".into());
     keeper.args(["-c", KEEPER, "sh", "QUIT"]).arg(program("postgres"));
     keeper.args(["-D", "data", "-k"]).arg(folder);
-    keep(keeper.args(settings.split(' ').map(|setting| format!("--{setting}"))), folder)
+    keeper.args(settings.split(' ').map(|setting| format!("--{setting}")));
+    keeper
 }
 
-fn start_mariadb(folder: &Path, port: u16) -> Child {
+/// A server that starts clears its `tmpdir` of other servers' files, so each has its own.
+fn mariadb(folder: &Path, port: u16) -> Command {
     let path = |option: &str, name: &str| format!("--{option}={}", folder.join(name).display());
-    let mut common = vec!["--no-defaults".to_owned(), path("datadir", "data")];
+    let mut common = vec!["--no-defaults".to_owned(), path("datadir", "data"), path("tmpdir", "")];
     if fs::metadata(folder).unwrap().uid() == 0 {
         common.push("--user=root".into());
     }
@@ -287,12 +319,13 @@ fn start_mariadb(folder: &Path, port: u16) -> Child {
     keeper.args([path("ssl-cert", "server.pem"), path("ssl-key", "server.key")]);
     let settings = "--bind-address=127.0.0.1 --skip-name-resolve --default-time-zone=+00:00 \
                     --character-set-server=utf8mb4";
-    keep(keeper.args(settings.split(' ')), folder)
+    keeper.args(settings.split(' '));
+    keeper
 }
 
-fn start_mysql(folder: &Path, port: u16) -> Child {
+fn mysql(folder: &Path, port: u16) -> Command {
     let path = |option: &str, name: &str| format!("--{option}={}", folder.join(name).display());
-    let mut common = vec!["--no-defaults".to_owned(), path("datadir", "data")];
+    let mut common = vec!["--no-defaults".to_owned(), path("datadir", "data"), path("tmpdir", "")];
     if fs::metadata(folder).unwrap().uid() == 0 {
         common.push("--user=root".into());
     }
@@ -309,7 +342,8 @@ fn start_mysql(folder: &Path, port: u16) -> Child {
     let settings = "--bind-address=127.0.0.1 --loose-mysqlx=0 --skip-name-resolve \
                     --default-time-zone=+00:00 --character-set-server=utf8mb4 \
                     --collation-server=utf8mb4_0900_ai_ci --secure-file-priv=";
-    keep(keeper.args(settings.split(' ')), folder)
+    keeper.args(settings.split(' '));
+    keeper
 }
 
 fn mysql_program(name: &str) -> PathBuf {

@@ -209,7 +209,10 @@ impl Server {
                 _ => reading.cmd("HGETALL").arg(key),
             };
         }
-        let mut contents: Vec<Vec<String>> = reading.query(&mut connection).unwrap();
+        // A key that a running job has deleted meanwhile is left empty.
+        let contents: Vec<Vec<Option<String>>> = reading.query(&mut connection).unwrap();
+        let mut contents: Vec<Vec<String>> =
+            contents.into_iter().map(|it| it.into_iter().flatten().collect()).collect();
         for (content, kind) in contents.iter_mut().zip(&types).filter(|(_, kind)| *kind != "list") {
             if kind == "hash" {
                 *content = content.chunks(2).map(|pair| pair.join("=")).collect();

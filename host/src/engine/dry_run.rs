@@ -60,6 +60,11 @@ impl Output for Sent {
         self.0.push((lane, batch));
         Ok(())
     }
+
+    /// A sample is no snapshot.
+    fn end_snapshot(&mut self) -> Result<(), Problem> {
+        Ok(())
+    }
 }
 
 pub fn run(plan: &Plan, extent: Extent) -> Result<Vec<StagePreview>, PlanError> {

@@ -34,7 +34,11 @@ impl Stage {
             self.access.grants.has_own(capability.name())
                 || !capability.options(plugin.role).contains(&connections)
         });
-        let hosts = options_of(in_use, plugin);
+        let mut hosts = options_of(in_use, plugin);
+        // A position in a log says itself which servers can go on from it, as after a failover.
+        for spec in hosts.iter_mut().filter(|spec| spec.name == "url") {
+            spec.incidental |= self.plan.changelog.is_some();
+        }
         connections.option_type = OptionType::map(OptionType::Object(host_options(plugin)));
         [connections].into_iter().chain(hosts).chain(plugin.options.iter().cloned()).collect()
     }

@@ -7,9 +7,11 @@
 //! | `configuration`, `variables` | Its options and grants. |
 //! | `host_options`, `common` | The options that the host reads: the capabilities', and those that every block has. |
 //! | `ordering` | Which instance feeds which, so that rows keep their order. |
+//! | `changelogs` | What a source that reads a database's log asks of the stages behind it. |
 //! | `protected` | The files that no block reaches. |
 //! | `guarantees` | What the stages can promise together. |
 
+mod changelogs;
 mod common;
 mod configuration;
 mod guarantees;
@@ -33,6 +35,7 @@ pub use stage::{Stage, limits};
 
 use crate::plugin::Catalog;
 use crate::sandbox::{Access, BadRows, CheckpointFiles, Services};
+use crate::state::Blob;
 
 pub struct Plan {
     pub settings: Settings,
@@ -64,6 +67,8 @@ pub struct PlanOptions {
     /// Checkpoints are stored, and these files with them.
     pub checkpoint_files: Option<Arc<CheckpointFiles>>,
     pub dry_run: bool,
+    /// For each stage of the job that is continued, its enumerator's snapshot.
+    pub enumerators: Vec<Option<Blob>>,
 }
 
 /// Small enough to survive as a double in a JavaScript plugin.
@@ -77,7 +82,7 @@ pub fn plan(
     reporter: &Arc<Reporter>,
     plan_options: PlanOptions,
 ) -> Result<Plan, PlanError> {
-    let PlanOptions { job_id, connect, checkpoint_files, dry_run } = plan_options;
+    let PlanOptions { job_id, connect, checkpoint_files, dry_run, enumerators } = plan_options;
     let services = Services { dry_run, ..services(job, reporter.clone(), checkpoint_files) };
     let services = Arc::new(services);
     let Job { settings, blocks, unfilled } = job;
@@ -93,8 +98,15 @@ pub fn plan(
         settings.checkpoint_interval.map(|interval| interval.as_millis() as u64);
 
     let default_parallelism = settings.parallelism;
-    let mut planner =
-        Planner { catalog, services: &services, unfilled, job, default_parallelism, connect };
+    let mut planner = Planner {
+        catalog,
+        services: &services,
+        unfilled,
+        job,
+        default_parallelism,
+        connect,
+        enumerators,
+    };
     let mut stages = Vec::new();
     for (position, block) in blocks.iter().enumerate() {
         let diverts =
@@ -102,6 +114,7 @@ pub fn plan(
         stages.push(planner.stage(block, diverts, &stages)?);
     }
     ordering::route(blocks, &mut stages);
+    changelogs::check(&stages)?;
     let all: Vec<&Access> = stages.iter().map(|stage| &*stage.access).collect();
     for stage in &stages {
         stage.lifecycle().check_beside(&all)?;

@@ -11,6 +11,7 @@ use super::{Input, PlanError, inputs, ordering, variables};
 use crate::capability::{Grants, Lifecycle, with_table_entries};
 use crate::plugin::{Catalog, Instance, Plugin};
 use crate::sandbox::{Access, Limits, Services};
+use crate::state::Blob;
 
 const FORMAT: &str = "file_format_type";
 
@@ -43,11 +44,15 @@ impl Stage {
     }
 
     /// What the source counts meanwhile is dropped, since it will read the same input again.
-    fn discover(&self) -> Result<StagePlan, Problem> {
+    fn discover(&self, enumerator: Option<&Blob>) -> Result<StagePlan, Problem> {
         let access = self.access.granted(self.access.grants.clone(), self.plan.outputs.clone());
         let mut instance = Instance::new(&self.plugin.component, Arc::new(access))?;
+        let mut context = self.context.clone();
+        // A log is followed with the tables and columns that it was begun with.
+        let saved = enumerator.filter(|_| self.plan.changelog.is_some());
+        context.saved_state = saved.and_then(|saved| String::from_utf8(saved.to_vec()).ok());
         loop {
-            let plan = instance.discover(&self.context)?;
+            let plan = instance.discover(&context)?;
             if !plan.discovering {
                 return Ok(plan);
             }
@@ -81,6 +86,7 @@ pub struct Planner<'a> {
     pub job: JobInfo,
     pub default_parallelism: usize,
     pub connect: bool,
+    pub enumerators: Vec<Option<Blob>>,
 }
 
 impl Planner<'_> {
@@ -124,13 +130,18 @@ impl Planner<'_> {
             stage.plan = Instance::new(&stage.plugin.component, ungranted)?.plan(&stage.context)?;
             stage.plan.deferred &= block.role == Role::Source;
         }
-        if stage.plan.deferred && self.connect {
-            stage.plan = stage.discover().map_err(PlanError::Failed)?;
+        let is_endless_batch = |stage: &Stage| stage.plan.unbounded && self.job.mode == Mode::Batch;
+        if stage.plan.deferred && self.connect && !is_endless_batch(&stage) {
+            let enumerator = self.enumerators.get(earlier.len()).and_then(Option::as_ref);
+            stage.plan = stage.discover(enumerator).map_err(PlanError::Failed)?;
             stage.plan.deferred = false;
         }
-        if stage.plan.unbounded && self.job.mode == Mode::Batch {
+        if is_endless_batch(&stage) {
             let message = "it never ends, so it needs job.mode = STREAMING in env";
             return Err(reader.problem(&block.options, message).into());
+        }
+        if stage.plan.changelog.is_some() {
+            stage.context.parallelism = 1;
         }
         stage.context.outputs = std::mem::take(&mut stage.plan.outputs);
         stage.access =
@@ -193,6 +204,7 @@ impl Stage {
         let locate = locator(reader.subject.into(), block, options.clone(), reporter.clone());
         let mut access = Access::new(services.clone(), label, block.role, locate, common.limits);
         (access.id, access.diverts) = (format!("{}-{position}", context.job.id), diverts);
+        access.is_continuable = context.job.recovery;
         Ok(Self {
             access: Arc::new(access.granted(grants, own_tables(&context))),
             plugin,

@@ -134,6 +134,11 @@ impl Instance {
         })
     }
 
+    /// True once after a reader has called `end-snapshot`.
+    pub fn take_snapshot_end(&mut self) -> bool {
+        std::mem::take(&mut self.sandbox().has_snapshot_ended)
+    }
+
     pub fn snapshot_reader(&mut self, checkpoint: u64) -> Called<Vec<Vec<u8>>> {
         call!(self, source.call_snapshot_reader(checkpoint))
     }
@@ -195,6 +200,10 @@ impl Instance {
 
     pub fn flush(&mut self) -> Called {
         call!(self, sink.call_flush())
+    }
+
+    pub fn note_snapshot_end(&mut self) {
+        self.sandbox().has_snapshot_ended = true;
     }
 
     pub fn prepare_commit(&mut self, checkpoint: u64, last: bool) -> Called<sink::Prepared> {

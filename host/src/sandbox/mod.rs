@@ -82,6 +82,8 @@ pub struct Access {
     pub id: String,
     /// Rejected rows go to another stage, and are no bad rows.
     pub diverts: bool,
+    /// The job's checkpoints are stored, here or by a cluster engine.
+    pub is_continuable: bool,
     pub role: Role,
     pub locate: Locator,
     pub limits: Limits,
@@ -107,6 +109,7 @@ impl Access {
             label,
             id: String::new(),
             diverts: false,
+            is_continuable: false,
             role,
             locate,
             limits,
@@ -132,7 +135,8 @@ impl Access {
             self.locate.clone(),
             self.limits,
         );
-        Self { grants, tables, id: self.id.clone(), diverts: self.diverts, ..planning }
+        let Self { diverts, is_continuable, .. } = *self;
+        Self { grants, tables, id: self.id.clone(), diverts, is_continuable, ..planning }
     }
 }
 
@@ -150,6 +154,8 @@ pub struct Sandbox {
     pub clears_keys: bool,
     /// The instance is making the commit of an exactly-once sink.
     pub commits_once: bool,
+    /// A reader has returned all the rows of its snapshot, or a writer has been given them.
+    pub has_snapshot_ended: bool,
     /// For the last refusal by a server in this call, should the plugin give up on it.
     pub remedy: Option<&'static str>,
     pub handles: ResourceTable,
@@ -173,6 +179,7 @@ impl Sandbox {
             wasi: wasi::context(&access, &fatal, &log),
             clears_keys: false,
             commits_once: false,
+            has_snapshot_ended: false,
             remedy: None,
             extensions: Extensions::default(),
             log,

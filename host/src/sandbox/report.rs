@@ -235,6 +235,14 @@ impl Host for Sandbox {
         })
     }
 
+    fn end_snapshot(&mut self) {
+        self.has_snapshot_ended |= self.access.role == Role::Source;
+    }
+
+    fn has_snapshot_ended(&mut self) -> bool {
+        self.has_snapshot_ended
+    }
+
     fn count(&mut self, table: u32, counter: String, amount: u64) {
         if let Some(loss) = Tolerance::of_counter(&counter) {
             return self.access.counts.tolerated(loss, amount);

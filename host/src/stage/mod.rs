@@ -59,6 +59,9 @@ pub enum Lane {
 pub trait Output {
     fn send(&mut self, lane: Lane, batch: Batch) -> Result<(), Problem>;
 
+    /// Tells the stages behind that a source's snapshot ends with the rows so far.
+    fn end_snapshot(&mut self) -> Result<(), Problem>;
+
     fn send_all(&mut self, lane: Lane, batches: Vec<Batch>) -> Result<(), Problem> {
         let mut filled = batches.into_iter().filter(|batch| !batch.is_empty());
         filled.try_for_each(|batch| self.send(lane, batch))
@@ -82,15 +85,46 @@ impl Stage {
 
 pub type Pieces = Box<dyn Iterator<Item = Batch>>;
 
-/// The batch in pieces of at most so many rows.
+/// The batch in pieces of at most so many rows, except that an update's two rows stay together.
 pub fn cut(batch: Batch, most: usize) -> Pieces {
     let (len, most) = (batch.len(), most.max(1));
     if len <= most {
         return Box::new([batch].into_iter());
     }
-    Box::new(
-        (0..len)
-            .step_by(most)
-            .map(move |start| batch.take(&(start..len.min(start + most)).collect::<Vec<_>>())),
-    )
+    let mut start = 0;
+    Box::new(std::iter::from_fn(move || {
+        let mut end = len.min(start + most);
+        if start == end {
+            return None;
+        } else if batch.row(end - 1).is_replaced() {
+            end = if most > 1 { end - 1 } else { end + 1 };
+        }
+        let rows: Vec<usize> = (std::mem::replace(&mut start, end)..end).collect();
+        Some(batch.take(&rows))
+    }))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use rtunnel_contract::RowKind;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn no_cut_parts_an_update(codes in prop::collection::vec(0..4_usize, 1..40), most in 1..6_usize) {
+            let (kinds, mut batch) = (codes.iter().map(|&code| RowKind::ALL[code]), Batch::new(0, &[].into()));
+            kinds.clone().for_each(|kind| batch.close_row(kind, b""));
+            let pieces: Vec<Vec<RowKind>> =
+                cut(batch, most).map(|piece| piece.rows().map(|row| row.kind()).collect()).collect();
+            prop_assert!(pieces.concat().into_iter().eq(kinds));
+            prop_assert!(pieces.iter().all(|piece| (1..=most.max(2)).contains(&piece.len())));
+            for pair in pieces.windows(2) {
+                prop_assert!(!pair[0].last().unwrap().is_removal() || pair[1][0].is_removal());
+            }
+        }
+    }
 }

@@ -32,6 +32,11 @@ pub trait Operator {
 
     fn on_timer(&mut self, output: &mut dyn Output) -> Result<(), Problem>;
 
+    /// All its inputs have given the rows of their sources' snapshots.
+    fn end_snapshot(&mut self, output: &mut dyn Output) -> Result<(), Problem> {
+        output.end_snapshot()
+    }
+
     /// No more rows follow, though barriers do.
     fn end_input(&mut self, _output: &mut dyn Output) -> Result<(), Problem> {
         Ok(())

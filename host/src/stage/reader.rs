@@ -68,6 +68,10 @@ impl<'a> Reader<'a> {
     ) -> Result<Step, Problem> {
         let reading = self.instance.read(&self.stage.context.outputs)?;
         self.send_rejected(output)?;
+        let is_all_sent = !matches!(reading, Reading::Rows(_)) && !self.holds_rows();
+        if is_all_sent && self.instance.take_snapshot_end() {
+            output.end_snapshot()?;
+        }
         Ok(match reading {
             Reading::Rows(batch) => Step::Rows(batch),
             Reading::Idle(pause) => Step::Idle(pause),

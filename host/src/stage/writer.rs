@@ -48,6 +48,11 @@ impl Operator for Writer {
         self.send_rejected(output)
     }
 
+    fn end_snapshot(&mut self, output: &mut dyn Output) -> Result<(), Problem> {
+        self.instance.note_snapshot_end();
+        self.on_timer(output)
+    }
+
     fn snapshot(&mut self, barrier: Barrier, output: &mut dyn Output) -> Result<Snapshot, Problem> {
         self.flush_due = None;
         let last = barrier.kind == BarrierKind::Last;

@@ -11,13 +11,14 @@
 //! - Rows are a [`Batch`] of [`Column`]s; [`formats`] reads and writes them as JSON and text,
 //!   and [`schema`] reads a job's `schema` block.
 //! - [`report`] and [`system`] are always there. [`console`], [`files`], [`http`], [`redis`],
-//!   [`sql`] and [`tcp`] need their [`Capability`].
+//!   [`sql`] and [`tcp`] need their [`Capability`]. [`change_log`] comes with `sql`.
 //! - [`packing`] helps to store splits, states and commits, and a [`ledger`] holds more than fits those.
 //! - [`testing`] runs a plugin natively, in an ordinary unit test.
 //!
 //! What this reference shows is kept in every later release. Hidden items serve the bundled plugins,
 //! and may change. The enums that mirror the WIT can be matched in full, since it is frozen too.
 
+pub mod change_log;
 pub mod changes;
 pub mod console;
 pub mod files;

@@ -55,6 +55,17 @@ pub fn count(table: usize, counter: &str, amount: usize) {
     host::count(table as u32, counter, amount as u64);
 }
 
+/// From a reader of tables that have a `capture`: the rows that it has returned hold all that the
+/// tables had, and only changes follow. Say it again when the job is continued.
+pub fn end_snapshot() {
+    host::end_snapshot();
+}
+
+/// For a writer: it has been given all such rows, of all its inputs. It is flushed as soon as that is so.
+pub fn has_snapshot_ended() -> bool {
+    host::has_snapshot_ended()
+}
+
 /// Chooses the wording of a remedy by how the user gave the job.
 pub fn remedy(in_job_file: &'static str, on_command_line: &'static str) -> &'static str {
     if is_command_line() { on_command_line } else { in_job_file }

@@ -12,7 +12,7 @@ use crate::{Result, fault};
 
 /// Parameters, or the cells of some rows, one row after another.
 #[derive(Debug, Clone)]
-pub struct Values(wit::Values);
+pub struct Values(pub(crate) wit::Values);
 
 impl Default for Values {
     fn default() -> Self {

@@ -141,7 +141,7 @@ impl<T: RowTransform> Transform for T {
                 Err(fault) => report::reject(input, &fault.message)?,
                 Ok(()) => {}
             }
-            if result.is_full() {
+            if result.is_full() && !input.is_replaced() {
                 out.emit(result.drain());
             }
         }

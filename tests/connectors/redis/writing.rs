@@ -208,3 +208,88 @@ fn a_past_moment_rejects_the_job() {
     write(&server, "", &["INSERT a 1"], &sink, DELIVERIES[0]).ended(2, &["in the past"]);
     assert_eq!(server.dump(0)["out"], ["old"]);
 }
+
+/// The writes that the server runs while `work` does, each like `set a 1`.
+fn watch_writes(server: &Server, work: impl FnOnce()) -> Vec<String> {
+    let mut monitor = server.connect(0).unwrap();
+    redis::cmd("MONITOR").exec(&mut monitor).unwrap();
+    work();
+    server.call::<String>("ECHO over");
+    let lines = std::iter::repeat_with(|| {
+        redis::from_redis_value::<String>(monitor.recv_response().unwrap()).unwrap()
+    });
+    let commands =
+        lines.map(|line| line.split_once("] ").unwrap().1.replace('"', "").to_lowercase());
+    let is_write = |command: &String| {
+        "mset set del hset hdel sadd srem zadd zrem rpush lrem"
+            .split(' ')
+            .any(|name| command.starts_with(&format!("{name} ")))
+    };
+    let writes = commands.take_while(|command| command != "echo over").filter(is_write);
+    writes
+        .filter(|command| !command.contains("rtunnel:"))
+        .map(|command| command.replace("mset", "set"))
+        .collect()
+}
+
+#[test]
+fn an_update_never_leaves_its_row_absent() {
+    let rows = ["UPDATE_BEFORE a 1", "UPDATE_AFTER a 2", "DELETE a 2", "INSERT b 2", "DELETE c 3"];
+    let server = Server::start();
+    for (sink, expected) in [
+        ("key = name, data_type = string, value_field = points", "set a 2, set b 2, del a, del c"),
+        (
+            "key = h, data_type = hash, hash_key_field = name, hash_value_field = points",
+            "hset h a 2, hset h b 2, hdel h a, hdel h c",
+        ),
+        (
+            "key = s, data_type = set, value_field = points",
+            "sadd s 2, srem s 1, sadd s 2, srem s 3",
+        ),
+        (
+            "key = z, data_type = zset, value_field = name, score_field = points",
+            "zadd z 2.0 a, zadd z 2.0 b, zrem z a, zrem z c",
+        ),
+        (
+            "key = l, data_type = list, value_field = name, push_side = right",
+            "lrem l -1 a, rpush l a, lrem l -1 a, rpush l b, lrem l -1 c",
+        ),
+    ] {
+        // Neither a rate limit nor the size of a pipeline may part the two rows.
+        for (env, size, delivery) in [
+            ("", "", DELIVERIES[0]),
+            ("read_limit.rows_per_second = 15", "batch_size = 1", DELIVERIES[0]),
+            ("", "", DELIVERIES[1]),
+        ] {
+            let writes = watch_writes(&server, || {
+                write(&server, env, &rows, &[&format!("{sink}\n{size}")], delivery)
+                    .ended(0, &["5 written"]);
+            });
+            assert_eq!(writes.join(", "), expected, "{env} {delivery:?}");
+        }
+    }
+}
+
+#[test]
+fn an_update_whose_write_is_rejected_still_removes() {
+    let server = Server::after("ZADD z 1 a");
+    let sink = ["key = z, data_type = zset, value_field = name, score_field = points"];
+    write(
+        &server,
+        "error_limit.records = 1",
+        &["UPDATE_BEFORE a 1", "UPDATE_AFTER a many"],
+        &sink,
+        DELIVERIES[0],
+    )
+    .succeeded();
+    assert!(server.keys("*").is_empty());
+}
+
+#[test]
+fn an_update_to_a_row_without_an_expiry_takes_the_old_one_away() {
+    let (server, rows) =
+        (Server::start(), ["INSERT a 999", "UPDATE_BEFORE a 999", "UPDATE_AFTER a null"]);
+    write(&server, "", &rows, &["key = name, data_type = hash, ttl_field = points"], DELIVERIES[0])
+        .succeeded();
+    assert_eq!(server.call::<i64>("TTL a"), -1);
+}

@@ -2,8 +2,9 @@
 
 use super::cluster_support::{Flink, workers_in};
 use super::*;
+use crate::connectors::cdc;
 use crate::engines::recovery::{assert_each_once, job, length, list, to_list};
-use crate::support::databases::Database;
+use crate::support::databases::{Database, Engine};
 use crate::support::redis::Server;
 use crate::support::{Running, guest, wait_until};
 
@@ -30,6 +31,7 @@ fn a_cluster_loses_and_doubles_nothing() {
     trial.a_savepoint_restores_with_another_parallelism();
     trial.a_plain_append_goes_on_in_order_and_only_from_where_it_stopped();
     trial.a_drained_batch_job_has_not_finished();
+    trial.a_cache_follows_its_table_through_a_savepoint();
     trial.a_killed_task_manager_costs_no_row();
     trial.a_restarted_sink_refuses_to_double_rows();
     assert!(!trial.flink.logs().contains(PASSWORD));
@@ -180,6 +182,26 @@ impl Trial {
         let folder = self.flink.shared.path("savepoints");
         self.flink.call(&["stop", "--drain", "-p", folder.to_str().unwrap(), &id]);
         running.wait().ended(130, &["before its end"]);
+    }
+
+    fn a_cache_follows_its_table_through_a_savepoint(&self) {
+        for engine in [Engine::Postgres, Engine::MariaDb] {
+            let setup = cdc::Setup::new(engine);
+            setup.redis.script("SET t:1 old; SET t:9 gone");
+            let text =
+                setup.job("", "delete_missing = true").replace("env {", "env { parallelism = 2,");
+            let mut running = self.flink.submit(&self.scratch, &text, &[]);
+            setup.catch_up(&mut running);
+            let (id, folder) = (id_of(&mut running), self.flink.shared.path("savepoints"));
+            let printed = self.flink.call(&["stop", "-p", folder.to_str().unwrap(), &id]);
+            running.wait().succeeded();
+            setup.database.sql("DELETE FROM t WHERE id = 2; INSERT INTO t VALUES (3, 'c')");
+            let savepoint = printed.split("Path: ").nth(1).unwrap().trim();
+            let mut running = self.flink.submit(&self.scratch, &text, &["-s", savepoint]);
+            setup.catch_up(&mut running);
+            setup.database.sql("TRUNCATE t");
+            running.wait().ended(1, &["emptied by TRUNCATE"]);
+        }
     }
 
     fn a_killed_task_manager_costs_no_row(&mut self) {

@@ -11,6 +11,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::task::AbortOnDropHandle;
 use wasmtime::component::Resource;
 
+use super::change_log::Followed;
 use super::driver::{self, Driver, Pages, within};
 use super::wit::{Host, HostConnection, Outcome};
 use super::{Grant, Trouble, Values, read_only, values};
@@ -205,6 +206,11 @@ impl Sandbox {
         let permit = permit.map_err(|_| self.fatal.violation(too_many))?;
         let mut grant = grant.clone();
         grant.writes &= !self.access.skips_writes();
+        if let Some(followed) = &*self.access.extensions.get::<Followed>().0.lock()
+            && name.is_empty()
+        {
+            grant.endpoints = vec![followed.clone()];
+        }
         let (driver, facts, endpoint) = driver::connect(&grant).await?;
         Ok(Connection {
             state: State::Idle(driver),

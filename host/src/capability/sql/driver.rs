@@ -13,7 +13,8 @@ use super::postgres::Postgres;
 use super::{Endpoint, Grant, Parameter, Refusal, Values};
 use crate::net::tls;
 
-const PAGE_BYTES: usize = 512 << 10;
+pub const PAGE_BYTES: usize = 512 << 10;
+const MAX_PAUSE: Duration = Duration::from_secs(30);
 
 /// A row must fit a plugin's memory several times over.
 pub const MAX_ROW_BYTES: usize = 256 << 20;
@@ -99,22 +100,45 @@ pub trait Driver: Send {
     async fn begin_snapshot(&mut self, snapshot: &Snapshot) -> Result<Option<String>, Trouble>;
 }
 
-/// Tries the endpoints in turn.
 pub async fn connect(grant: &Grant) -> Result<(Box<dyn Driver>, Facts, &Endpoint), Fault> {
+    let ((driver, version), endpoint) =
+        first_to_answer(grant, |endpoint| reach(endpoint, grant.writes)).await?;
+    let mut facts = Facts::default();
+    (facts.dialect, facts.version) = (endpoint.dialect, version);
+    facts.address = endpoint.address.to_string();
+    facts.database = endpoint.database.clone();
+    facts.parameters = endpoint.parameters.clone();
+    Ok((driver, facts, endpoint))
+}
+
+/// Tries the endpoints in turn, and again as often as the grant says.
+pub async fn first_to_answer<'a, T, F: Future<Output = Result<T, Trouble>>>(
+    grant: &'a Grant,
+    reach: impl Fn(&'a Endpoint) -> F,
+) -> Result<(T, &'a Endpoint), Fault> {
+    let mut pause = Duration::from_secs(1);
+    for _ in 0..grant.retries {
+        match try_each(&grant.endpoints, &reach).await {
+            Err(fault) if fault.transient => tracing::info!("{fault}; trying again in {pause:?}"),
+            outcome => return outcome,
+        }
+        tokio::time::sleep(pause).await;
+        pause = MAX_PAUSE.min(2 * pause);
+    }
+    try_each(&grant.endpoints, &reach).await
+}
+
+async fn try_each<'a, T, F: Future<Output = Result<T, Trouble>>>(
+    endpoints: &'a [Endpoint],
+    reach: &impl Fn(&'a Endpoint) -> F,
+) -> Result<(T, &'a Endpoint), Fault> {
     let mut faults = Vec::new();
-    for endpoint in &grant.endpoints {
+    for endpoint in endpoints {
         let limit = endpoint.connect_timeout;
-        let attempt = tokio::time::timeout(limit, reach(endpoint, grant.writes)).await;
+        let attempt = tokio::time::timeout(limit, reach(endpoint)).await;
         let silent = || format!("no answer within {limit:?}; check the port and the firewall");
         match attempt.unwrap_or_else(|_| Err(Trouble::Lost(silent()))) {
-            Ok((driver, version)) => {
-                let mut facts = Facts::default();
-                (facts.dialect, facts.version) = (endpoint.dialect, version);
-                facts.address = endpoint.address.to_string();
-                facts.database = endpoint.database.clone();
-                facts.parameters = endpoint.parameters.clone();
-                return Ok((driver, facts, endpoint));
-            }
+            Ok(reached) => return Ok((reached, endpoint)),
             Err(trouble) => {
                 let hint = match &trouble {
                     Trouble::Refused(refusal) if refusal.state.starts_with("28") => {

@@ -17,6 +17,8 @@ pub struct Grant {
     /// Alternatives: the first that answers is used.
     pub endpoints: Vec<Endpoint>,
     pub writes: bool,
+    /// How often connecting is tried again.
+    pub retries: u32,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -84,6 +86,12 @@ impl Endpoint {
             }
             if advice.is_some() { Trouble::Unusable(message) } else { Trouble::Lost(message) }
         })
+    }
+
+    /// The one that a connection is in. Empty if MySQL's URL names none.
+    pub fn own_database(&self) -> &str {
+        let is_users = self.database.is_empty() && self.dialect == Dialect::PostgreSql;
+        self.login.user.as_deref().filter(|_| is_users).unwrap_or(&self.database)
     }
 
     pub fn server(&self) -> String {

@@ -7,9 +7,11 @@
 //! | `read_only` | Which statements a stage that is no sink may send. |
 //! | `driver` | What is the same for both kinds of server: connecting, time-outs, streaming. |
 //! | `postgres`, `mysql` | The two native drivers. |
+//! | `change_log` | The changes to a block's tables, from the server's log. |
 //! | `values` | Parameters and cells as flat buffers. |
 
 mod binding;
+mod change_log;
 mod driver;
 mod grant;
 pub mod jdbc_url;
@@ -27,11 +29,12 @@ use values::Parameter;
 use wasmtime::component::{HasSelf, Linker};
 use wit::{Refusal, Values};
 
-use super::{Capability, GrantRequest};
+use super::{Capability, GrantRequest, Pending};
 use crate::sandbox::{Sandbox, bind_capability};
 
-bind_capability!(sql, "import rtunnel:plugin/sql@1.1.0;", [default: async | trappable], {
+bind_capability!(sql, "import rtunnel:plugin/sql@1.1.0; import rtunnel:plugin/change-log@1.1.0;", [default: async | trappable], {
     "rtunnel:plugin/sql.connection": super::binding::Connection,
+    "rtunnel:plugin/change-log.log": super::change_log::Log,
 });
 
 pub struct Sql;
@@ -42,7 +45,8 @@ impl Capability for Sql {
     }
 
     fn link(&self, linker: &mut Linker<Sandbox>) -> wasmtime::Result<()> {
-        wit::add_to_linker::<_, HasSelf<_>>(linker, |sandbox| sandbox)
+        wit::add_to_linker::<_, HasSelf<_>>(linker, |sandbox| sandbox)?;
+        change_log::link(linker)
     }
 
     fn options(&self, _: Role) -> Vec<OptionSpec> {
@@ -63,5 +67,9 @@ impl Capability for Sql {
 
     fn can_skip_writes(&self) -> bool {
         true
+    }
+
+    fn close<'a>(&self, instance: &'a mut Sandbox) -> Pending<'a> {
+        Box::pin(change_log::close(instance))
     }
 }

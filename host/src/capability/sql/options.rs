@@ -8,12 +8,15 @@ use rtunnel_job::{Node, Problem};
 use serde::Deserialize;
 
 use super::Grant;
+use super::change_log::Settings;
 use super::jdbc_url::{Defaults, JdbcUrl};
 use crate::capability::GrantRequest;
 use crate::capability::grants::{connections_spec, tls_settings};
 use crate::net::{Login, password_file, tls};
 
 pub const CREDENTIALS: [&str; 4] = ["username", "user", "password", "password_file"];
+
+const OLD_URL: &str = "base-url";
 
 #[derive(Deserialize)]
 struct Written {
@@ -32,7 +35,8 @@ fn connection_specs() -> Vec<OptionSpec> {
             "url",
             OptionType::Any,
             "`jdbc:postgresql://host[:port]/database[?parameters]`, or the same with mysql or mariadb. A list gives alternatives.",
-        ),
+        )
+        .alias(OLD_URL),
         // Not incidental, since another user may see other rows or another schema.
         OptionSpec::string("username", "The database user.").alias("user"),
         OptionSpec::string("password", "That user's password."),
@@ -69,9 +73,13 @@ pub fn specs() -> Vec<OptionSpec> {
     connection_specs().into_iter().chain([connections_spec()]).collect()
 }
 
+fn urls(block: &Node) -> &[Node] {
+    block.each(if block.option("url").is_some() { "url" } else { OLD_URL })
+}
+
 pub fn names_a_database(block: &Node) -> bool {
     let is_jdbc = |url: &str| url.trim().to_ascii_lowercase().starts_with("jdbc:");
-    block.each("url").iter().filter_map(Node::as_str).any(is_jdbc)
+    urls(block).iter().filter_map(Node::as_str).any(is_jdbc)
 }
 
 pub fn add_grants(request: &mut GrantRequest) -> Result<(), Problem> {
@@ -110,7 +118,7 @@ fn add_grant(request: &mut GrantRequest, connection: &str, block: &Node) -> Resu
     let option = reader.reporter.dialect().option("url");
     let (mut endpoints, mut first, mut malformed) = (Vec::new(), None, Vec::new());
     let mut left = IndexMap::new();
-    for node in block.each("url") {
+    for node in urls(block) {
         let mut url = match JdbcUrl::parse(node.as_str().unwrap_or_default(), option) {
             Ok(url) => url,
             Err(message) => {
@@ -149,10 +157,17 @@ fn add_grant(request: &mut GrantRequest, connection: &str, block: &Node) -> Resu
     });
     let left = Node::object(left.collect(), at);
     if let Some(members) = request.plugins_view(connection) {
-        members.retain(|key, _| !CREDENTIALS.contains(&key.as_str()));
+        members.retain(|key, _| !CREDENTIALS.contains(&key.as_str()) && key != OLD_URL);
         members.extend([("url".into(), Node::text(bare, at)), ("properties".into(), left)]);
     }
     let writes = request.plugin.role == Role::Sink;
-    request.add(Capability::Sql, connection, Grant { endpoints, writes });
+    let log =
+        if connection.is_empty() { Settings::read(request, endpoints[0].dialect)? } else { None };
+    if let Some(limit) = log.as_ref().and_then(|log| log.connect_timeout) {
+        endpoints.iter_mut().for_each(|endpoint| endpoint.connect_timeout = limit);
+    }
+    let retries = log.as_ref().map_or(0, |log| log.retries);
+    request.add(Capability::Sql, connection, Grant { endpoints, writes, retries });
+    log.into_iter().for_each(|log| request.add(Capability::Sql, connection, log));
     Ok(())
 }

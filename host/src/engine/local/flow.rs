@@ -16,6 +16,8 @@ const QUEUED_BATCHES: usize = 4;
 #[allow(clippy::large_enum_variant, reason = "nearly every message is a batch")]
 pub enum Message {
     Rows(Batch),
+    /// The rows so far hold a source's whole snapshot.
+    EndOfSnapshot,
     /// No more rows follow, though barriers do.
     EndOfData,
     Barrier(Barrier),
@@ -41,6 +43,7 @@ pub fn connect(stages: &[Stage]) -> Vec<Vec<(Inlet, Outlet<'_>)>> {
                     ends[position][target].0.queues.push(Queue {
                         receiver,
                         state: QueueState::Open,
+                        has_snapshot: false,
                         ended: false,
                     });
                     queues.push(sender);
@@ -74,6 +77,10 @@ impl Output for Outlet<'_> {
         let edges = self.edges.iter_mut().filter(|edge| is_wanted(edge));
         edges.zip(copies).try_for_each(|(edge, batch)| edge.send(batch))
     }
+
+    fn end_snapshot(&mut self) -> Result<(), Problem> {
+        self.broadcast(&Message::EndOfSnapshot)
+    }
 }
 
 impl Outlet<'_> {
@@ -106,6 +113,7 @@ pub struct Inlet {
 struct Queue {
     receiver: Receiver<Message>,
     state: QueueState,
+    has_snapshot: bool,
     ended: bool,
 }
 
@@ -119,7 +127,7 @@ enum QueueState {
 
 #[allow(clippy::large_enum_variant, reason = "nearly every arrival is a batch")]
 pub enum Arrival {
-    /// The end of the data or a barrier only once it has come from every queue.
+    /// Any but rows only once it has come from every queue.
     Message(Message),
     Timeout,
     /// The job has failed, and whatever was queued has been delivered.
@@ -159,6 +167,10 @@ impl Inlet {
     fn align(&mut self, index: usize, received: Option<Message>) -> Option<Message> {
         match received {
             Some(Message::Rows(_)) => return received,
+            Some(Message::EndOfSnapshot) => {
+                self.queues[index].has_snapshot = true;
+                return received.filter(|_| self.queues.iter().all(|queue| queue.has_snapshot));
+            }
             Some(Message::EndOfData) => {
                 self.queues[index].ended = true;
                 return received.filter(|_| self.queues.iter().all(|queue| queue.ended));
@@ -188,7 +200,10 @@ mod tests {
         let (senders, queues): (Vec<_>, _) = (0..2)
             .map(|_| bounded(8))
             .map(|(sender, receiver)| {
-                (sender, Queue { receiver, state: QueueState::Open, ended: false })
+                (
+                    sender,
+                    Queue { receiver, state: QueueState::Open, has_snapshot: false, ended: false },
+                )
             })
             .unzip();
         let mut inlet = Inlet { queues };
@@ -207,7 +222,7 @@ mod tests {
         let seen = [(); 4].map(|()| match inlet.next(None) {
             Arrival::Message(Message::Rows(batch)) => format!("rows {}", batch.table),
             Arrival::Message(Message::Barrier(_)) => "barrier".into(),
-            Arrival::Message(Message::EndOfData) => "end".into(),
+            Arrival::Message(Message::EndOfData | Message::EndOfSnapshot) => "end".into(),
             Arrival::Timeout | Arrival::Closed => "nothing".into(),
         });
         assert_eq!(seen, ["rows 1", "barrier", "rows 2", "end"]);

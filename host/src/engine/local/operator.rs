@@ -39,6 +39,7 @@ fn serve(
     loop {
         match inlet.next(operator.timer()) {
             Arrival::Message(Message::Rows(batch)) => operator.process(batch, outlet)?,
+            Arrival::Message(Message::EndOfSnapshot) => operator.end_snapshot(outlet)?,
             Arrival::Message(Message::EndOfData) => {
                 operator.end_input(outlet)?;
                 outlet.broadcast(&Message::EndOfData)?;

@@ -172,7 +172,7 @@ impl Task for CommitterTask<'_> {
                             self.ended = false;
                             self.arrived.push((record.stage, record.bytes.to_vec().into()));
                         }
-                        Content::Rows | Content::RejectedRows => {}
+                        Content::Rows | Content::RejectedRows | Content::EndOfSnapshot => {}
                     }
                 }
             }

@@ -1,5 +1,6 @@
 //! One instance of a transform, or one writer of a sink.
 
+use std::collections::BTreeSet;
 use std::time::Instant;
 
 use rtunnel_contract::{Role, fault};
@@ -29,6 +30,8 @@ pub struct OperatorTask<'a> {
     checkpoint: u64,
     ended: bool,
     upstream: Tally,
+    /// The stages before it whose snapshots have ended. Each of those has one instance.
+    snapshots: BTreeSet<usize>,
 }
 
 /// Refuses to go on where a sink may have appended rows that it is about to be given again.
@@ -87,6 +90,7 @@ impl<'a> OperatorTask<'a> {
             checkpoint: restored.iter().map(|state| state.checkpoint).max().unwrap_or(0),
             ended: !restored.is_empty() && restored.iter().all(|state| state.ended),
             upstream: Tally::default(),
+            snapshots: BTreeSet::new(),
         };
         if opens_now {
             task.open_plugin()?;
@@ -117,6 +121,13 @@ impl<'a> OperatorTask<'a> {
                 self.upstream.add(record.tally()?);
             }
             return Ok(());
+        } else if record.content == Content::EndOfSnapshot {
+            self.snapshots.insert(record.stage);
+            if !stage.inputs.iter().all(|input| self.snapshots.contains(&input.stage)) {
+                return Ok(());
+            }
+            self.open_plugin()?;
+            return self.operator.end_snapshot(sender);
         }
         let from = (record.stage, record.content == Content::RejectedRows);
         let Some(input) = stage.inputs.iter().find(|input| (input.stage, input.rejects) == from)

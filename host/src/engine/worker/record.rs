@@ -19,6 +19,8 @@ pub enum Content {
     Commit,
     /// JSON.
     Tally,
+    /// It has no bytes.
+    EndOfSnapshot,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -84,5 +86,9 @@ impl Output for Sender<'_> {
             content,
             &batch::encode(batch, tables).map_err(|fault| self.stage.problem(fault))?,
         )
+    }
+
+    fn end_snapshot(&mut self) -> Result<(), Problem> {
+        self.bytes(Content::EndOfSnapshot, &[])
     }
 }

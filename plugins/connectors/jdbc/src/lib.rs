@@ -1,9 +1,10 @@
-//! The `Jdbc` source and sink, for PostgreSQL, MySQL and MariaDB.
+//! The `Jdbc` source and sink and the CDC sources, for PostgreSQL, MySQL and MariaDB.
 //!
 //! | Module | Holds |
 //! |---|---|
 //! | `source` | Finds the tables, and turns the server's text into columns. `rtunnel-sql-input` cuts and streams the queries. |
 //! | `sink` | Prepares the tables, turns cells into parameters, and writes them in transactions |
+//! | `cdc` | Reads tables as the source does, and then their changes |
 //! | `common` | The options that both have |
 //! | `catalog` | What the server knows about a table |
 //! | `hints` | What a source tells a sink about a column, beyond its type |
@@ -12,6 +13,7 @@
 
 mod array;
 mod catalog;
+mod cdc;
 mod common;
 mod hints;
 mod sink;
@@ -20,7 +22,7 @@ mod tokens;
 
 use rtunnel_sdk::{Result, export_plugins, fault, report};
 
-export_plugins!(source source::JdbcSource, sink sink::JdbcSink);
+export_plugins!(source source::JdbcSource, sink sink::JdbcSink, source cdc::MySqlCdc, source cdc::PostgresCdc);
 
 /// Warns of each option that is marked as written.
 fn warn_of_unused(options: &[(&str, bool)], reason: &str) -> Result<()> {

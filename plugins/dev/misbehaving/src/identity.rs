@@ -24,6 +24,8 @@ struct Identity {
     plugin: String,
     help: String,
     capabilities: Vec<Capability>,
+    /// The names of further options.
+    options: Vec<String>,
     loops: bool,
 }
 
@@ -36,6 +38,7 @@ impl Default for Identity {
             plugin: "Bad".into(),
             help: "Misbehaves on request.".into(),
             capabilities: vec![Console, Redis, Http, Tcp],
+            options: Vec::new(),
             loops: false,
         }
     }
@@ -49,6 +52,8 @@ pub fn describe() -> String {
     }
     let plugins = Role::ALL.map(|role| {
         let mut spec = PluginSpec::new(&identity.plugin, &identity.help).options(options());
+        spec.options
+            .extend(identity.options.iter().map(|name| OptionSpec::new(name, OptionType::Any, "")));
         (spec.role, spec.capabilities) = (role, identity.capabilities.clone());
         spec
     });

@@ -2,6 +2,7 @@
 
 use std::io::{Read, Write};
 
+use rtunnel_sdk::change_log::{CapturedTable, Log};
 use rtunnel_sdk::files::{self, FileReader, FileWriter};
 use rtunnel_sdk::ledger::Ledger;
 use rtunnel_sdk::{Result, redis, sql};
@@ -27,6 +28,10 @@ pub fn attempt(act: &str, with: &[&str]) -> Result<String> {
         }
         ("execute", [statement]) => {
             sql::Connection::open()?.execute(statement, &sql::Values::default(), 1)?;
+        }
+        ("open-logs", tables) => {
+            let table = |name: &&str| [CapturedTable::new("shop".into(), name.to_string())];
+            tables.iter().map(|name| Log::open(&table(name), None)).collect::<Result<Vec<_>>>()?;
         }
         ("apply-once", []) => redis::Connection::open()?.apply_once(&redis::Pipeline::default())?,
         ("clear-once", []) => redis::Connection::open()?.clear_once(&redis::Strings::default())?,

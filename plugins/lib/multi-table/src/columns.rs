@@ -108,7 +108,7 @@ impl NewColumns {
                     }
                 }
             }
-            if new.byte_size() >= MAX_NEW_BYTES {
+            if new.byte_size() >= MAX_NEW_BYTES && !row.is_replaced() {
                 self.attach(batch.take(&kept), take_columns(&mut new), out)?;
                 kept.clear();
             }

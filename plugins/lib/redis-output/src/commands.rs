@@ -5,10 +5,10 @@ use std::ops::Range;
 
 use rtunnel_sdk::formats::quote;
 use rtunnel_sdk::redis::{Pipeline, Strings};
-use rtunnel_sdk::{Result, Row, fault, short};
+use rtunnel_sdk::{Batch, Result, Row, fault, short};
 
 use crate::staging::Staging;
-use crate::{Action, Arguments, End, Expiry, Mapping};
+use crate::{Action, Arguments, End, Expiry, Mapping, Replacement};
 
 pub const PIPELINE_BYTES: usize = 1 << 20;
 /// A script can pass only a few thousand arguments to a command, and ElastiCache Serverless takes no
@@ -46,9 +46,62 @@ impl Commands {
         Self { staging, max_value_bytes, ..Self::default() }
     }
 
-    /// Call [`close`](Self::close) before the mapping changes, and at the end.
+    /// Takes the first of these rows, and the second too if they make an update. Call
+    /// [`close`](Self::close) before the mapping changes, and at the end.
     #[inline]
-    pub fn add(&mut self, mapping: &impl Mapping, row: Row) -> Result<()> {
+    pub fn add_next(
+        &mut self,
+        mapping: &impl Mapping,
+        batch: &Batch,
+        left: &mut Range<usize>,
+    ) -> Result<()> {
+        let row = batch.row(left.start);
+        left.start += 1;
+        if !row.is_replaced() || left.start == left.end {
+            return self.add(mapping, row);
+        }
+        left.start += 1;
+        self.add_update(mapping, row, batch.row(row.index() + 1))
+    }
+
+    #[inline(never)]
+    fn add_update(&mut self, mapping: &impl Mapping, removal: Row, write: Row) -> Result<()> {
+        let (first, is_pair) = (self.rows, mapping.removes(removal) && !mapping.removes(write));
+        match if is_pair { mapping.replacement(removal, write) } else { Replacement::None } {
+            Replacement::None => self.add(mapping, removal).and_then(|()| self.add(mapping, write)),
+            Replacement::Elsewhere => {
+                // A command's rows are a range, so none is shared across the exchange.
+                for (row, nth) in [(write, first + 1), (removal, first)] {
+                    self.close();
+                    self.rows = nth;
+                    self.add(mapping, row)?;
+                }
+                self.close();
+                self.rows = first + 2;
+                Ok(())
+            }
+            in_place => {
+                self.rows += 1;
+                self.add(mapping, write)?;
+                if let Some(span) = self.spans.last_mut() {
+                    span.start = span.start.min(first);
+                }
+                let keeps_old_expiry = in_place == Replacement::WholeKey
+                    && mapping.settings().action.is_on_collection()
+                    && mapping.expiry(write) == Expiry::Never
+                    && mapping.expiry(removal) != Expiry::Never;
+                if keeps_old_expiry {
+                    self.close();
+                    self.pipeline.command("PERSIST").arg(&self.key);
+                    self.spans.push(first..self.rows);
+                }
+                Ok(())
+            }
+        }
+    }
+
+    #[inline]
+    fn add(&mut self, mapping: &impl Mapping, row: Row) -> Result<()> {
         let (settings, removes) = (mapping.settings(), mapping.removes(row));
         let expiry = if removes { Expiry::Never } else { mapping.expiry(row) };
         let may_mset = self.may_mset && expiry == Expiry::Never;

@@ -32,10 +32,10 @@ impl Journal {
 
     pub fn write(&mut self, batch: &Batch, mapping: &impl Mapping) -> Result<()> {
         self.rows.resize(self.rows.len().max(batch.table + 1), 0);
-        take_good_rows(batch, mapping, |rows| {
-            self.rows[batch.table] += rows.len();
-            for index in rows {
-                self.commands.add(mapping, batch.row(index))?;
+        take_good_rows(batch, mapping, |mut left| {
+            self.rows[batch.table] += left.len();
+            while !left.is_empty() {
+                self.commands.add_next(mapping, batch, &mut left)?;
                 let pipeline = &self.commands.pipeline;
                 if pipeline.byte_size() >= PIPELINE_BYTES || pipeline.len() >= PIPELINE_COMMANDS {
                     self.end_pipeline()?;

@@ -18,7 +18,7 @@ mod score;
 pub mod staging;
 mod writer;
 
-pub use mapping::{Action, Arguments, End, Expiry, Mapping, Settings};
+pub use mapping::{Action, Arguments, End, Expiry, Mapping, Replacement, Settings};
 pub use output::Output;
 pub use score::Score;
 pub use writer::Refusals;

@@ -98,6 +98,19 @@ impl Settings {
     }
 }
 
+/// How a write stands to the removal right before it. A row's *target* is its key, with its field or member.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Replacement {
+    /// The removal goes first, as with the elements of a list.
+    None,
+    /// Their targets differ, so the write goes first.
+    Elsewhere,
+    /// Their target is the same part of a key, so only the write is sent.
+    InPlace,
+    /// The same for a target that is all of its key, expiry included.
+    WholeKey,
+}
+
 /// Turns rows into keys and values. Each batch comes with one, which may be the same for all
 /// batches, or hold columns worked out for that batch and look them up by [`Row::index`].
 ///
@@ -118,6 +131,11 @@ pub trait Mapping {
     /// Whether the row undoes the action.
     fn removes(&self, _row: Row) -> bool {
         false
+    }
+
+    /// Asked of a removal and the write behind it, so that a row that is updated is never absent.
+    fn replacement(&self, _removal: Row, _write: Row) -> Replacement {
+        Replacement::None
     }
 
     fn expiry(&self, _row: Row) -> Expiry {

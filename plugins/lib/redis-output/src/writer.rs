@@ -104,7 +104,10 @@ impl<M: Mapping> Writer<M> {
                 let room = most
                     .saturating_sub(buffered.rows)
                     .min(PIPELINE_BYTES.saturating_sub(buffered.bytes) / row_bytes);
-                let count = room.clamp(1, left.len());
+                let mut count = room.clamp(1, left.len());
+                count += usize::from(
+                    count < left.len() && batch.row(left.start + count - 1).is_replaced(),
+                );
                 let rows = left.start..left.start + count;
                 buffered.slices.push(Slice {
                     batch: batch.clone(),
@@ -155,7 +158,10 @@ impl<M: Mapping> Writer<M> {
         chunk.used_mset = self.may_mset && chunk.rows > 1;
         commands.restart(chunk.used_mset);
         for Slice { batch, mapping, rows } in &chunk.slices {
-            rows.clone().try_for_each(|index| commands.add(&**mapping, batch.row(index)))?;
+            let mut left = rows.clone();
+            while !left.is_empty() {
+                commands.add_next(&**mapping, batch, &mut left)?;
+            }
             commands.close();
         }
         commands.finish();

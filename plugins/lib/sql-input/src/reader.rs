@@ -22,6 +22,11 @@ pub struct Cells<'a> {
 }
 
 impl<'a> Cells<'a> {
+    /// The row whose cells begin at `first`.
+    pub fn new(values: &'a Values, first: usize, number: u64) -> Self {
+        Self { values, first, number }
+    }
+
     /// A cell as [`Values::get`] gives it.
     #[inline]
     pub fn get(self, column: usize) -> Option<&'a [u8]> {
@@ -54,6 +59,8 @@ pub struct SplitReader<S> {
     inputs: Vec<Input>,
     shape: S,
     recovery: bool,
+    /// All the splits are to see one state of the database.
+    keeps_transaction: bool,
     link: Option<Link>,
     /// The shared snapshot that the present split came with.
     snapshot: Option<String>,
@@ -89,12 +96,18 @@ impl<S: Shape> SplitReader<S> {
             inputs,
             shape,
             recovery,
+            keeps_transaction: true,
             link: None,
             snapshot: None,
             split: None,
             stream: None,
             exhausted: false,
         }
+    }
+
+    /// For a source that learns of the changes meanwhile in another way.
+    pub fn without_transaction(self) -> Self {
+        Self { keeps_transaction: false, ..self }
     }
 
     fn connect(&self, session: &Session, split: &Split) -> Result<Connection> {
@@ -112,7 +125,7 @@ impl<S: Shape> SplitReader<S> {
             }
         }
         // A single query sees one state anyway.
-        if split.key.is_some() || self.inputs.len() > 1 {
+        if self.keeps_transaction && (split.key.is_some() || self.inputs.len() > 1) {
             connection.begin_snapshot(&Snapshot::Own)?;
             lock_tables(&connection, session, &self.inputs)?;
         }

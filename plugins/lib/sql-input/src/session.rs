@@ -13,6 +13,8 @@ pub struct Session {
     pub connection: String,
     /// JDBC parameters that hold where the URL does not give them.
     pub defaults: &'static [(&'static str, &'static str)],
+    /// MySQL's, in place of the URL's `serverTimezone`.
+    pub time_zone: Option<String>,
     /// The job's own statements, run last. A source may only `SET`.
     pub statements: Vec<String>,
 }
@@ -35,7 +37,8 @@ impl Session {
                 properties.insert(name.into(), value.into());
             }
         }
-        Parameters::read(&properties).map_err(|fault| self.blame(fault))
+        let parameters = Parameters::read(&properties).map_err(|fault| self.blame(fault))?;
+        Ok(Parameters { time_zone: self.time_zone.clone().or(parameters.time_zone), ..parameters })
     }
 
     pub fn open(&self) -> Result<Connection> {
@@ -73,12 +76,16 @@ impl Session {
     }
 
     fn unknown_zone(&self, name: &str, consequence: &str) -> Fault {
-        self.blame(fault!(
-            "the JDBC parameter `serverTimezone` or `connectionTimeZone` {consequence}: the server \
-             is no MySQL that knows {}; remove it, write an offset such as GMT-5, or load the \
-             server's time zone tables",
+        let why = format!(
+            "{consequence}: the server is no MySQL that knows {}; remove it, write an offset such \
+             as GMT-5, or load the server's time zone tables",
             quote(name)
-        ))
+        );
+        match self.time_zone {
+            Some(_) => fault!("`server-time-zone` {why}").at("server-time-zone"),
+            None => self
+                .blame(fault!("the JDBC parameter `serverTimezone` or `connectionTimeZone` {why}")),
+        }
     }
 
     /// Points at the URL, wherever the job's dialect writes it.

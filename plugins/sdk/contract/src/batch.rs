@@ -232,6 +232,14 @@ impl<'a> Row<'a> {
             .map_or(RowKind::Insert, |&code| RowKind::ALL[usize::from(code)])
     }
 
+    /// Whether it is a removal with a write right behind it, as in an update. A sink can keep the
+    /// row from being absent only if it gets both in one batch.
+    #[inline]
+    pub fn is_replaced(self) -> bool {
+        let next = Self { index: self.index + 1, ..self };
+        self.kind().is_removal() && next.index < self.batch.len && !next.kind().is_removal()
+    }
+
     /// The key or line that the row came from; empty if unknown.
     #[inline]
     pub fn origin(self) -> &'a [u8] {

@@ -4,6 +4,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use crate::change_log::Changelog;
 use crate::{Result, Role, Table, TablePath, Tolerances, fault};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,6 +64,10 @@ pub struct Context {
     /// The host has made a sink exactly once whose plan said `prefers_exactly_once`.
     #[serde(default)]
     pub exactly_once: bool,
+    /// Only in `discover`, for a source that has planned a `changelog`: its enumerator's snapshot, if
+    /// the job is continued and that is text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub saved_state: Option<String>,
 }
 
 impl Context {
@@ -110,6 +115,8 @@ pub struct Plan {
     pub discovering: bool,
     /// A source whose snapshots say exactly which rows are left to read.
     pub resumable: bool,
+    /// A source whose rows are the changes in a database's log.
+    pub changelog: Option<Changelog>,
     /// A sink that doubles the rows that it is given again after a restart.
     pub appends: bool,
     /// A sink that holds its rows in its commits, in memory, to apply them exactly once. It needs

@@ -4,12 +4,14 @@
 //! - The losses that a job accepts: [`Tolerances`].
 //! - Tables: [`Table`], [`Field`] and [`DataType`].
 //! - Rows: a [`Batch`] of [`Column`]s, seen cell by cell as [`Value`]s.
+//! - [`change_log`]: what the host and a source that reads a database's log tell each other.
 //! - [`follow`]: what the host and a source that follows Redis tell each other.
 //! - [`sql`]: what the `sql` capability says of a server and its columns.
 //! - `short`: quick copies and comparisons for the bundled plugins' hot loops.
 //! - [`wire`]: batches as flat buffers, and the checks that the host makes on them.
 
 mod batch;
+pub mod change_log;
 mod column;
 mod context;
 mod data_type;

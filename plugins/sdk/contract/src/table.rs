@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
+use crate::change_log::Capture;
 use crate::{DataType, Result, fault};
 
 /// A named column of a table, or a member of a nested row.
@@ -24,6 +25,9 @@ pub struct Field {
     /// formats write such a cell as it is, and any other as a string.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub json: bool,
+    /// In a table with a `capture`: the database's column that this one is a copy of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<String>,
 }
 
 impl Field {
@@ -37,6 +41,7 @@ impl Field {
             default: None,
             comment: None,
             json: false,
+            origin: None,
         }
     }
 }
@@ -129,6 +134,9 @@ pub struct Table {
     /// is made of several, say. A sink that replaces rows by such a key must not do so unasked.
     #[serde(default)]
     pub keys_may_repeat: bool,
+    /// The rows are the changes to a database's table, with their kinds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub capture: Option<Capture>,
 }
 
 fn shared_fields<'de, D: Deserializer<'de>>(json: D) -> Result<Arc<[Field]>, D::Error> {
@@ -145,6 +153,7 @@ impl Table {
             primary_key: None,
             constraint_keys: Vec::new(),
             keys_may_repeat: false,
+            capture: None,
         }
     }
 
@@ -172,6 +181,9 @@ impl Table {
     pub fn absorb(&mut self, other: &Table) {
         // Each table's key holds only among its own rows.
         self.keys_may_repeat = true;
+        if let Some(capture) = &mut self.capture {
+            capture.snapshot &= other.capture.as_ref().is_some_and(|theirs| theirs.snapshot);
+        }
         let widened = |(ours, theirs): (&Field, &Field)| Field {
             not_null: ours.not_null && theirs.not_null,
             json: ours.json && theirs.json,

@@ -26,7 +26,9 @@ pub mod bindings {
 #[cfg(target_arch = "wasm32")]
 pub(crate) mod host {
     pub use super::bindings::rtunnel::plugin::console::print;
-    pub use super::bindings::rtunnel::plugin::report::{count, log, panicking, reject, warn};
+    pub use super::bindings::rtunnel::plugin::report::{
+        count, end_snapshot, has_snapshot_ended, log, panicking, reject, warn,
+    };
     pub use super::bindings::rtunnel::plugin::system::{monotonic, now, random, sleep, utc_offset};
 }
 

@@ -36,6 +36,12 @@ pub fn reject(_what: &Rejected, reason: &str) -> Result<(), Fault> {
     Ok(())
 }
 
+pub fn end_snapshot() {}
+
+pub fn has_snapshot_ended() -> bool {
+    false
+}
+
 pub fn print(text: &[u8]) -> Result<(), Fault> {
     REPORTS.with_borrow_mut(|reports| reports.printed.push_str(&String::from_utf8_lossy(text)));
     Ok(())

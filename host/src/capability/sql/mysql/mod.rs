@@ -14,7 +14,7 @@ use rtunnel_contract::sql::{ResultColumn, Snapshot};
 use super::driver::{Driver, Pages};
 use super::{Endpoint, Parameter, Refusal, Trouble, Values};
 
-const BINARY_CHARSET: u16 = 63;
+pub const BINARY_CHARSET: u16 = 63;
 
 /// The server hangs up on a client that does not read for `net_write_timeout`, and a slow sink
 /// keeps ours from reading.
@@ -51,24 +51,34 @@ impl From<Error> for Trouble {
     }
 }
 
+/// Without `max_packet_bytes`, the server's own limit holds.
+pub async fn session(
+    endpoint: &Endpoint,
+    max_packet_bytes: Option<usize>,
+) -> Result<Conn, Trouble> {
+    let options = OptsBuilder::default()
+        .ip_or_hostname(&endpoint.address.host)
+        .tcp_port(endpoint.address.port)
+        // It would otherwise move to whichever local socket the server names.
+        .prefer_socket(false)
+        .tcp_keepalive(Some(relay::KEEPALIVE))
+        .max_allowed_packet(max_packet_bytes)
+        .user(endpoint.login.user.as_ref())
+        .pass(endpoint.login.password.as_ref())
+        .db_name(Some(&endpoint.database).filter(|name| !name.is_empty()))
+        .connect_attribute("program_name", &endpoint.application_name);
+    let mut connection = match relay::connect(endpoint, options.clone()).await? {
+        Some(relayed) => relayed,
+        None => Conn::new(options).await?,
+    };
+    connection.query_drop(SETTINGS).await?;
+    Ok(connection)
+}
+
 impl MySql {
     /// Gives the server's version too.
     pub async fn connect(endpoint: &Endpoint, writes: bool) -> Result<(Self, String), Trouble> {
-        let options = OptsBuilder::default()
-            .ip_or_hostname(&endpoint.address.host)
-            .tcp_port(endpoint.address.port)
-            // It would otherwise move to whichever local socket the server names.
-            .prefer_socket(false)
-            .tcp_keepalive(Some(relay::KEEPALIVE))
-            .user(endpoint.login.user.as_ref())
-            .pass(endpoint.login.password.as_ref())
-            .db_name(Some(&endpoint.database).filter(|name| !name.is_empty()))
-            .connect_attribute("program_name", &endpoint.application_name);
-        let mut connection = match relay::connect(endpoint, options.clone()).await? {
-            Some(relayed) => relayed,
-            None => Conn::new(options).await?,
-        };
-        connection.query_drop(SETTINGS).await?;
+        let mut connection = session(endpoint, None).await?;
         let version = connection.query_first("SELECT VERSION()").await?.unwrap_or_default();
         Ok((Self { connection, encloses_queries: !writes }, version))
     }
@@ -149,7 +159,7 @@ fn bound(parameters: &[Parameter]) -> Params {
     parameters.iter().map(value).collect::<Vec<_>>().into()
 }
 
-fn push_cell(value: &Value, column: &Column, page: &mut Values) {
+pub fn push_cell(value: &Value, column: &Column, page: &mut Values) {
     let fraction = |micros: u32| match usize::from(column.decimals()) {
         0 if micros == 0 => String::new(),
         digits @ 1..=6 => format!(".{micros:06}")[..=digits].into(),

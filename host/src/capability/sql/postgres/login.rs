@@ -23,7 +23,11 @@ pub struct Session {
     pub process_id: i32,
 }
 
-pub async fn connect(endpoint: &Endpoint, options: &str) -> Result<Session, Trouble> {
+pub async fn connect(
+    endpoint: &Endpoint,
+    options: &str,
+    replicates: bool,
+) -> Result<Session, Trouble> {
     let (mut wire, certificate_hash) = open(endpoint).await?;
     let parameters = [
         ("client_encoding", "UTF8"),
@@ -31,6 +35,7 @@ pub async fn connect(endpoint: &Endpoint, options: &str) -> Result<Session, Trou
         ("database", &endpoint.database),
         ("application_name", &endpoint.application_name),
         ("options", options),
+        ("replication", if replicates { "database" } else { "" }),
     ];
     let given = parameters.into_iter().filter(|(_, value)| !value.is_empty());
     frontend::startup_message(given, &mut wire.output).map_err(unsendable)?;

@@ -24,8 +24,10 @@ use postgres_protocol::message::backend::Message;
 use postgres_protocol::message::frontend;
 use rtunnel_contract::sql::{ResultColumn, Snapshot};
 use settings::Options;
+pub use settings::literal;
 use types::Types;
-use wire::{Answer, UNNAMED, Wire, malformed, unsendable};
+use wire::{Answer, UNNAMED, malformed, unsendable};
+pub use wire::{Wire, not_postgres, refusal};
 
 use super::driver::{Driver, Pages};
 use super::{Endpoint, Parameter, Trouble};
@@ -58,12 +60,23 @@ struct Statement {
     is_bytea: Vec<bool>,
 }
 
+/// A connection of the host's own, with the job's settings and the spellings for all its life. With
+/// `replicates`, it also takes the commands of logical replication.
+pub async fn session(endpoint: &Endpoint, replicates: bool) -> Result<Wire, Trouble> {
+    let options = Options::parse(&endpoint.options);
+    let mut wire = login::connect(endpoint, &options.rest, replicates).await?.wire;
+    let own = [SPELLINGS.replace("SET LOCAL", "SET"), "SET statement_timeout = 0".into()];
+    wire.ask(&options.statement(false).into_iter().chain(own).collect::<Vec<_>>().join("; "))
+        .await?;
+    Ok(wire)
+}
+
 impl Postgres {
     /// Gives the server's version too.
     pub async fn connect(endpoint: &Endpoint, writes: bool) -> Result<(Self, String), Trouble> {
         let options = Options::parse(&endpoint.options);
         let login::Session { mut wire, version, process_id } =
-            login::connect(endpoint, &options.rest).await?;
+            login::connect(endpoint, &options.rest, false).await?;
         let backend = wire.ask("SELECT pg_catalog.pg_backend_pid()").await?.row;
         let is_pooled = backend != [Some(process_id.to_string())];
         let mut settings = Vec::new();

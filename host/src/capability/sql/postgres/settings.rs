@@ -55,7 +55,7 @@ fn words(text: &str) -> Vec<String> {
 }
 
 /// This form means the same under any `standard_conforming_strings`.
-fn literal(text: &str) -> String {
+pub fn literal(text: &str) -> String {
     format!("E'{}'", text.replace('\\', "\\\\").replace('\'', "''"))
 }
 

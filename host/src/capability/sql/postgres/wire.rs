@@ -166,6 +166,11 @@ impl Wire {
         poll_fn(|context| self.poll_receive(context)).await
     }
 
+    /// Sends what is queued, where no answer is awaited.
+    pub async fn flush(&mut self) -> io::Result<()> {
+        poll_fn(|context| self.poll_send(context)).await
+    }
+
     fn poll_receive(&mut self, context: &mut Context) -> Poll<Result<Message, Trouble>> {
         // What the server said before it hung up is still to be read, and explains more.
         if let Poll::Ready(Err(_)) = self.poll_send(context) {
@@ -175,8 +180,13 @@ impl Wire {
             if let [kind, a, b, c, d, ..] = self.input[..]
                 && u32::from_be_bytes([a, b, c, d]) as usize > MAX_ROW_BYTES
             {
-                let trouble = if kind == b'D' { Trouble::huge_row() } else { not_postgres() };
+                let trouble =
+                    if matches!(kind, b'D' | b'd') { Trouble::huge_row() } else { not_postgres() };
                 return Poll::Ready(Err(trouble));
+            }
+            // The crate does not know the answer that begins replication, which is laid out like COPY's.
+            if let [kind @ b'W', ..] = &mut self.input[..] {
+                *kind = b'H';
             }
             if let Some(message) = Message::parse(&mut self.input).map_err(malformed)? {
                 return Poll::Ready(Ok(message));

@@ -71,7 +71,9 @@ struct LocalRun<'a> {
 
 impl LocalRun<'_> {
     fn plan(&mut self) -> Result<Plan, Failure> {
+        let saved = self.folder.iter().flat_map(StateFolder::stages);
         let plan_options = PlanOptions {
+            enumerators: saved.map(|stage| stage.enumerator.clone()).collect(),
             job_id: self.folder.as_ref().map(StateFolder::job_id),
             connect: true,
             checkpoint_files: self.folder.as_ref().map(|folder| folder.checkpoint_files.clone()),

@@ -12,12 +12,12 @@ mod parsed_query;
 mod pattern;
 mod rows;
 mod survey;
-mod types;
+pub mod types;
 
 use std::sync::Arc;
 
 use options::{Entry, Options};
-use rows::Rows;
+pub use rows::Rows;
 use rtunnel_sdk::sql::{Connection, Dialect};
 use rtunnel_sdk::{
     Capability, Context, Enumerator, Plan, Plugin, PluginSpec, Reader, Result, Source, fault,

@@ -23,6 +23,27 @@ impl Rows {
         Self { tables, origin_columns, decoders: Vec::new(), origin: Vec::new() }
     }
 
+    /// Adds the row to the batch, or rejects it.
+    #[inline]
+    pub fn push_as(&mut self, kind: RowKind, cells: Cells, batch: &mut Batch) -> Result<()> {
+        let table = batch.table;
+        self.write_origin(table, cells);
+        let mut columns = batch.columns_mut().iter_mut().zip(&self.decoders).enumerate();
+        let filled = columns.try_for_each(|(position, (column, decoder))| {
+            decoder.push(cells.get(position), column).map_err(|fault| (position, fault))
+        });
+        let Err((position, fault)) = filled else {
+            batch.close_row(kind, &self.origin);
+            return Ok(());
+        };
+        batch.discard_row();
+        let fields = batch.fields();
+        let row: Vec<&[u8]> =
+            (0..fields.len()).map(|column| cells.get(column).unwrap_or(b"\\N")).collect();
+        let reason = format!("column `{}`: {fault}", fields[position].name);
+        report::reject_raw(table, &self.origin, &row.join(&b'\t'), &reason)
+    }
+
     /// `id=7, part=2`, or `row 7`.
     fn write_origin(&mut self, table: usize, cells: Cells) {
         let origin = &mut self.origin;
@@ -69,21 +90,6 @@ impl Shape for Rows {
     }
 
     fn push(&mut self, cells: Cells, batch: &mut Batch) -> Result<()> {
-        let table = batch.table;
-        self.write_origin(table, cells);
-        let mut columns = batch.columns_mut().iter_mut().zip(&self.decoders).enumerate();
-        let filled = columns.try_for_each(|(position, (column, decoder))| {
-            decoder.push(cells.get(position), column).map_err(|fault| (position, fault))
-        });
-        let Err((position, fault)) = filled else {
-            batch.close_row(RowKind::Insert, &self.origin);
-            return Ok(());
-        };
-        batch.discard_row();
-        let fields = batch.fields();
-        let row: Vec<&[u8]> =
-            (0..fields.len()).map(|column| cells.get(column).unwrap_or(b"\\N")).collect();
-        let reason = format!("column `{}`: {fault}", fields[position].name);
-        report::reject_raw(table, &self.origin, &row.join(&b'\t'), &reason)
+        self.push_as(RowKind::Insert, cells, batch)
     }
 }

@@ -1,13 +1,12 @@
-use rtunnel_sdk::sql::{Connection, Dialect, ResultColumn};
-use rtunnel_sdk::{DataType, Field, Result, Table, fault};
-use rtunnel_sql_input::{Input, Partition, Parts, Query, ZeroDates, quote_name};
+use rtunnel_sdk::sql::{Connection, ResultColumn};
+use rtunnel_sdk::{Result, Table, fault};
+use rtunnel_sql_input::{Input, Partition, Parts, Query, quote_name};
 
 use super::lineage::Lineage;
 use super::options::{Entry, MetadataMerge};
 use super::parsed_query::ParsedQuery;
 use super::{JdbcSource, types};
 use crate::catalog::{TableName, find_column, size_money};
-use crate::hints::POSTGRES_CATALOG;
 
 const SPLIT_ROWS: u64 = 8096;
 
@@ -49,12 +48,13 @@ impl<'a> Survey<'a> {
             || entry.query_table_metadata_merge.is_none_or(|merge| merge == MetadataMerge::All);
         let lineage = Lineage::of(connection, named, parsed.as_ref(), &columns)?;
         let path = lineage.name.as_ref().map(|name| name.path(connection));
+        let mut parameters = source.session.parameters(connection)?;
+        parameters.tinyint1_is_boolean &= source.options.int_type_narrowing;
         let mut table = Table::new(
             path.unwrap_or_else(|| source.context.default_table_path()),
-            fields(source, connection, &columns, &lineage.not_null)?,
+            types::fields(dialect, &columns, &lineage.not_null, &parameters),
         );
-        table.catalog =
-            Some(if dialect == Dialect::MySql { "MySQL" } else { POSTGRES_CATALOG }.into());
+        table.catalog = Some(types::catalog(dialect).into());
         table.primary_key = lineage.key.filter(|_| keeps_key);
         table.keys_may_repeat = lineage.key_may_repeat;
         let key_columns = table.primary_key.iter().flat_map(|key| &key.columns);
@@ -84,10 +84,8 @@ impl<'a> Survey<'a> {
         let fetch_size = source.options.fetch_size.try_into().unwrap_or(0);
         let input = Input { session: source.session.clone(), query, fetch_size };
         let origin = if key.is_empty() { column.into_iter().collect() } else { key };
-        let zoned = (0..columns.len()).filter(|&column| {
-            dialect == Dialect::MySql && columns[column].type_name == "timestamp"
-        });
-        Ok(Self { entry, input, table, partition, can_be_cut, origin, zoned: zoned.collect() })
+        let zoned = types::zoned(dialect, &columns);
+        Ok(Self { entry, input, table, partition, can_be_cut, origin, zoned })
     }
 
     /// SeaTunnel leaves out the rows beyond written bounds, so a job may mean them as a filter.
@@ -114,25 +112,6 @@ fn describe(query: &Query, connection: &Connection) -> Result<Vec<ResultColumn>>
         }
     }
     size_money(connection, &mut columns).map(|()| columns)
-}
-
-fn fields(
-    source: &JdbcSource,
-    connection: &Connection,
-    columns: &[ResultColumn],
-    not_null: &[usize],
-) -> Result<Vec<Field>> {
-    let dialect = connection.facts().dialect;
-    let mut parameters = source.session.parameters(connection)?;
-    parameters.tinyint1_is_boolean &= source.options.int_type_narrowing;
-    let drops_zero_dates = dialect == Dialect::MySql && parameters.zero_dates == ZeroDates::Null;
-    let field = |(position, column)| {
-        let mut field = types::field(dialect, column, &parameters);
-        let has_dates = matches!(field.data_type, DataType::Date | DataType::Timestamp);
-        field.not_null = not_null.contains(&position) && !(has_dates && drops_zero_dates);
-        field
-    };
-    Ok(columns.iter().enumerate().map(field).collect())
 }
 
 /// Small ranges are cheap only on a column that is known to have an index.

@@ -2,9 +2,38 @@
 
 use rtunnel_sdk::sql::{Dialect, ResultColumn};
 use rtunnel_sdk::{DataType, Field};
-use rtunnel_sql_input::Parameters;
+use rtunnel_sql_input::{Parameters, ZeroDates};
 
 use crate::hints;
+
+/// What a table's `catalog` calls the server.
+pub fn catalog(dialect: Dialect) -> &'static str {
+    if dialect == Dialect::MySql { "MySQL" } else { hints::POSTGRES_CATALOG }
+}
+
+/// The positions of MySQL's `timestamp` columns, which come as the clocks of the session's zone show them.
+pub fn zoned(dialect: Dialect, columns: &[ResultColumn]) -> Vec<usize> {
+    let is_zoned =
+        |&position: &usize| dialect == Dialect::MySql && columns[position].type_name == "timestamp";
+    (0..columns.len()).filter(is_zoned).collect()
+}
+
+/// `not_null` has the positions of those that the server keeps from being null.
+pub fn fields(
+    dialect: Dialect,
+    columns: &[ResultColumn],
+    not_null: &[usize],
+    parameters: &Parameters,
+) -> Vec<Field> {
+    let drops_zero_dates = dialect == Dialect::MySql && parameters.zero_dates == ZeroDates::Null;
+    let field = |(position, column)| {
+        let mut field = field(dialect, column, parameters);
+        let has_dates = matches!(field.data_type, DataType::Date | DataType::Timestamp);
+        field.not_null = not_null.contains(&position) && !(has_dates && drops_zero_dates);
+        field
+    };
+    columns.iter().enumerate().map(field).collect()
+}
 
 pub fn field(dialect: Dialect, column: &ResultColumn, parameters: &Parameters) -> Field {
     let data_type = match dialect {

@@ -1,7 +1,7 @@
 //! What a writer hands to the committer at a barrier, and keeps as its state.
 //!
 //! Version 1 is a journal as `redis-output` makes it, which starts with the byte 1. Version 2 is
-//! the byte 2 and then, packed, a journal, claims, and the name of each index.
+//! the byte 2 and then, packed, a journal, claims, a byte if it `has_swept`, and the name of each index.
 
 use rtunnel_sdk::{Result, packing};
 
@@ -13,6 +13,8 @@ pub struct Commit {
     pub journal: Vec<u8>,
     /// So that it is noticed if two writers, or two runs, fill one place. Empty if there are none.
     pub claims: Vec<u8>,
+    /// A streaming job has deleted the keys that its snapshot lacks.
+    pub has_swept: bool,
     /// The lists of the keys that are staged to replace others.
     pub indexes: Vec<Vec<u8>>,
 }
@@ -20,10 +22,11 @@ pub struct Commit {
 impl Commit {
     /// None if there is nothing in it.
     pub fn save(self) -> Option<Vec<u8>> {
-        if self.claims.is_empty() && self.indexes.is_empty() {
+        if self.claims.is_empty() && !self.has_swept && self.indexes.is_empty() {
             return Some(self.journal).filter(|journal| !journal.is_empty());
         }
-        let parts = [&self.journal, &self.claims].into_iter().chain(&self.indexes);
+        let has_swept = vec![1; self.has_swept.into()];
+        let parts = [&self.journal, &self.claims, &has_swept].into_iter().chain(&self.indexes);
         let mut saved = packing::pack(parts.map(Vec::as_slice));
         saved.insert(0, VERSION);
         Some(saved)
@@ -34,8 +37,9 @@ impl Commit {
             return Ok(Self { journal: saved, ..Self::default() });
         };
         let mut parts = packing::unpack(packed)?.into_iter().map(Vec::from);
-        let (journal, claims) = parts.next().zip(parts.next()).ok_or_else(packing::malformed)?;
-        Ok(Self { journal, claims, indexes: parts.collect() })
+        let mut next = || parts.next().ok_or_else(packing::malformed);
+        let (journal, claims, has_swept) = (next()?, next()?, !next()?.is_empty());
+        Ok(Self { journal, claims, has_swept, indexes: parts.collect() })
     }
 
     /// The indexes of all, each once.
@@ -58,7 +62,7 @@ mod tests {
         assert_eq!(journal.clone().save(), Some(vec![1, 7]));
         let full =
             Commit { claims: vec![1, 2], indexes: vec![vec![3], vec![4]], ..journal.clone() };
-        for commit in [journal, full] {
+        for commit in [journal, full, Commit { has_swept: true, ..Commit::default() }] {
             assert_eq!(Commit::restore(commit.clone().save().unwrap()), Ok(commit));
         }
         assert_eq!(Commit::default().save(), None);

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use rtunnel_redis_output::{Arguments, Expiry, Mapping, Settings};
+use rtunnel_redis_output::{Arguments, Expiry, Mapping, Replacement, Settings};
 use rtunnel_sdk::formats::json::{self, RowWriter};
 use rtunnel_sdk::formats::{Losses, scalar};
 use rtunnel_sdk::redis::Strings;
@@ -15,7 +15,7 @@ use super::options::{Options, Target};
 use super::side_column::SideColumn;
 use super::template::Template;
 use super::text_row::TextRow;
-use super::{base64_fields, column_names};
+use super::{base64_fields, column_names, unique_target};
 use crate::BytesEncoding;
 
 enum Payload {
@@ -50,6 +50,8 @@ pub struct Layout {
     settings: Settings,
     /// Some option's name for a column is written as text.
     pub writes_constants: bool,
+    /// Buffers for the targets of an update's two rows.
+    targets: RefCell<(Vec<u8>, Vec<u8>)>,
     losses: RefCell<Losses>,
     pub tally: RefCell<Tally>,
 }
@@ -100,6 +102,7 @@ impl Layout {
             settings,
             options,
             writes_constants: false,
+            targets: RefCell::default(),
             losses: RefCell::new(report::losses()),
             tally: RefCell::default(),
         };
@@ -107,6 +110,9 @@ impl Layout {
             let mut side_columns = [&layout.score, &layout.ttl, &layout.id].into_iter().flatten();
             side_columns.try_for_each(|column| column.check_type(table))?;
             layout.writes_constants = column_names::check(&layout.options, &layout.key, table)?;
+            layout
+                .target_columns()
+                .map_or(Ok(()), |target| unique_target::check(table, &target))?;
         }
         Ok(layout)
     }
@@ -123,6 +129,17 @@ impl Layout {
     /// Whether a row is the whole of its key.
     pub fn fills_key(&self) -> bool {
         matches!(self.options.data_type, Target::String | Target::Hash) && self.hash_field.is_none()
+    }
+
+    /// Those that decide a row's key, and its field or member. None where rows are appended.
+    fn target_columns(&self) -> Option<Vec<usize>> {
+        let member = match (self.options.data_type, &self.payload) {
+            (Target::String | Target::Hash, _) => Vec::new(),
+            (Target::Set | Target::Zset, Payload::Single(template)) => template.columns().collect(),
+            (Target::Set | Target::Zset, _) => self.values.clone(),
+            _ => return None,
+        };
+        Some([&self.naming[..], &member].concat())
     }
 
     pub fn keys(&self, batch: &Batch) -> Strings {
@@ -259,13 +276,36 @@ impl Layout {
             arguments.push_with(|out| json::write_bare_cell(column, row.index(), out));
             return Ok(());
         }
+        if let Payload::Fields = self.payload {
+            self.write_fields(row, arguments);
+            return Ok(());
+        }
+        arguments.push_with(|out| self.write_value(row, out))
+    }
+
+    /// For a payload that is one argument.
+    #[inline]
+    fn write_value(&self, row: Row, out: &mut Vec<u8>) -> Result<()> {
         match &self.payload {
-            Payload::Fields => self.write_fields(row, arguments),
-            Payload::Single(template) => arguments.push_with(|out| template.write(row, out)),
-            Payload::Json(writer) => arguments.push_with(|out| writer.write(row, out)),
-            Payload::Text(text) => arguments.push_with(|out| text.write(row, out))?,
+            Payload::Fields => {}
+            Payload::Single(template) => template.write(row, out),
+            Payload::Json(writer) => writer.write(row, out),
+            Payload::Text(text) => text.write(row, out)?,
         }
         Ok(())
+    }
+
+    /// Gives the length of the key in it.
+    fn write_target(&self, row: Row, out: &mut Vec<u8>) -> Result<usize> {
+        out.clear();
+        self.key.write(row, out);
+        let key_length = out.len();
+        match (self.options.data_type, &self.hash_field) {
+            (Target::Set | Target::Zset, _) => self.write_value(row, out)?,
+            (_, Some(field)) => field.write(row, out),
+            _ => {}
+        }
+        Ok(key_length)
     }
 }
 
@@ -299,6 +339,21 @@ impl Mapping for Layout {
     fn removes(&self, row: Row) -> bool {
         let is_null = |position: usize| row.batch().columns()[position].is_null(row.index());
         row.kind().is_removal() && !self.only_appends() || self.hash_value.is_some_and(is_null)
+    }
+
+    fn replacement(&self, removal: Row, write: Row) -> Replacement {
+        if self.settings.action.appends() {
+            return Replacement::None;
+        }
+        let (old, new) = &mut *self.targets.borrow_mut();
+        match (self.write_target(removal, old), self.write_target(write, new)) {
+            (Ok(old_key), Ok(new_key)) if old_key != new_key || old != new => {
+                Replacement::Elsewhere
+            }
+            (Ok(_), Ok(_)) if self.fills_key() => Replacement::WholeKey,
+            (Ok(_), Ok(_)) => Replacement::InPlace,
+            _ => Replacement::None,
+        }
     }
 
     #[inline]

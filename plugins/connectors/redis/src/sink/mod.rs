@@ -10,6 +10,7 @@ mod side_column;
 mod stale;
 mod template;
 mod text_row;
+mod unique_target;
 
 use std::rc::Rc;
 
@@ -35,7 +36,17 @@ pub struct RedisSink {
     context: Context,
     output: Output<Layout>,
     stale: Option<StaleKeys>,
+    sweep: Sweep,
     key_count: Option<KeyCount>,
+}
+
+/// How far a streaming job's writer is with `delete_missing`.
+#[derive(Clone, Copy, PartialEq)]
+enum Sweep {
+    Pending,
+    /// The committer is yet to be told, so that it discards the list.
+    Done,
+    Committed,
 }
 
 const USUAL_MAX_DELETE: u64 = 50;
@@ -54,8 +65,11 @@ fn stale_keys(layouts: &[Rc<Layout>], context: &Context) -> Result<Option<StaleK
             options.data_type.name(),
             options.delete_nested == Some(true),
         );
+        let has_snapshot = table.capture.as_ref().is_some_and(|capture| capture.snapshot);
         let lacking = match () {
-            _ if context.job.mode != Mode::Batch => "a batch job, at whose end it acts",
+            _ if context.job.mode != Mode::Batch && !has_snapshot => {
+                "a batch job, at whose end it acts, or a CDC source with startup.mode = initial, behind whose snapshot it acts"
+            }
             _ if table.open => "an input with fixed columns",
             _ if !pattern.is_selective() => {
                 "a key with both a fixed word and a column, such as `user:{id}`, to tell its keys from all others"
@@ -116,6 +130,7 @@ impl Plugin for RedisSink {
             context: context.clone(),
             output: Output::new(context, exactly_once, refusals),
             stale: stale_keys(&layouts, context)?,
+            sweep: Sweep::Pending,
             key_count: None,
             layouts,
         })
@@ -136,13 +151,33 @@ impl RedisSink {
         self.layouts.iter().any(|layout| layout.settings().replaces_keys)
     }
 
-    fn forecasts(&self) -> bool {
-        self.stale.is_some() || self.layouts.iter().any(|layout| layout.options.count_keys)
+    fn is_batch(&self) -> bool {
+        self.context.job.mode == Mode::Batch
     }
 
-    /// None in a dry run, which only counts them.
+    fn forecasts(&self) -> bool {
+        self.stale.is_some() && self.is_batch()
+            || self.layouts.iter().any(|layout| layout.options.count_keys)
+    }
+
+    /// None in a dry run, which only counts them, and once they are swept.
     fn stale_keys(&mut self) -> Option<&mut StaleKeys> {
-        self.stale.as_mut().filter(|_| !self.context.job.dry_run)
+        self.stale.as_mut().filter(|_| !self.context.job.dry_run && self.sweep == Sweep::Pending)
+    }
+
+    fn sweep_after_snapshot(&mut self) -> Result<()> {
+        if self.is_batch() || self.stale_keys().is_none() || !report::has_snapshot_ended() {
+            return Ok(());
+        }
+        let (connection, may_be_continued) = (self.output.connection()?, self.context.job.recovery);
+        if let Some(stale) = self.stale_keys() {
+            stale.sweep(&connection)?;
+            if !may_be_continued {
+                stale.discard(&connection)?;
+            }
+        }
+        self.sweep = Sweep::Done;
+        Ok(())
     }
 
     fn finish_keys(&mut self) -> Result<()> {
@@ -197,6 +232,9 @@ impl Sink for RedisSink {
         if let Some(claims) = &mut self.claims {
             states.iter().try_for_each(|state| claims.merge(&state.claims))?;
         }
+        if states.iter().any(|state| state.has_swept) {
+            self.sweep = Sweep::Committed;
+        }
         let counts_keys = self.layouts.iter().any(|layout| layout.options.count_keys);
         self.key_count = (counts_keys || self.context.job.dry_run && self.forecasts())
             .then(KeyCount::begin)
@@ -217,7 +255,7 @@ impl Sink for RedisSink {
             batch = base64_fields::decode(&batch, fields)?;
         }
         let layout = self.layout_for(&batch)?;
-        if self.forecasts() && !batch.is_empty() {
+        if (self.stale_keys().is_some() || self.key_count.is_some()) && !batch.is_empty() {
             let keys = layout.keys(&batch);
             self.stale_keys().map_or(Ok(()), |stale| stale.spare(&keys))?;
             self.key_count.as_mut().map_or(Ok(()), |count| count.add(&keys))?;
@@ -233,18 +271,23 @@ impl Sink for RedisSink {
     }
 
     fn flush(&mut self) -> Result<()> {
-        self.output.flush()
+        self.output.flush()?;
+        self.sweep_after_snapshot()
     }
 
     fn prepare_commit(&mut self, _checkpoint: u64, last: bool) -> Result<Prepared> {
         let journal = self.output.prepare_commit()?.unwrap_or_default();
         self.stale_keys().map_or(Ok(()), |stale| stale.await_all_but(0))?;
-        if last {
+        if last && self.is_batch() {
             self.finish_keys()?;
         }
         let claims = self.claims.as_ref().map(Claims::save).unwrap_or_default();
-        let state = Commit { journal: Vec::new(), claims, indexes: self.own_indexes() };
-        let mut commit = Commit { journal, ..state.clone() };
+        let has_swept = self.sweep != Sweep::Pending;
+        let state = Commit { journal: Vec::new(), claims, has_swept, indexes: self.own_indexes() };
+        let mut commit = Commit { journal, has_swept: self.sweep == Sweep::Done, ..state.clone() };
+        if has_swept {
+            self.sweep = Sweep::Committed;
+        }
         if !last || self.context.parallelism == 1 {
             commit.claims.clear();
         }
@@ -256,8 +299,14 @@ impl Sink for RedisSink {
             commits.into_iter().map(Commit::restore).collect::<Result<_>>()?;
         let (mut all_claims, indexes) = (Claims::default(), Commit::all_indexes(&commits));
         commits.iter().try_for_each(|commit| all_claims.merge(&commit.claims))?;
+        let has_swept = commits.iter().any(|commit| commit.has_swept);
         let journals = commits.into_iter().map(|commit| commit.journal);
         self.output.commit(&journals.filter(|journal| !journal.is_empty()).collect::<Vec<_>>())?;
+        if !self.is_batch() {
+            // A job that is drained before the end of its snapshot deletes nothing.
+            let spent = self.stale_keys().filter(|_| has_swept || last);
+            return spent.map_or(Ok(()), |stale| stale.discard(&Connection::open()?));
+        }
         if !last || indexes.is_empty() && self.stale_keys().is_none() {
             return Ok(());
         }

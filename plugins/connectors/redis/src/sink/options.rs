@@ -153,7 +153,7 @@ impl Options {
                 "Leave each collection that is written with this run's rows alone.",
             )
             .default(false),
-            OptionSpec::boolean("delete_missing", "Once the job has succeeded, delete the keys of this type that fit `key`, and that it did not write."),
+            OptionSpec::boolean("delete_missing", "Once the job has succeeded, or a CDC source's snapshot is done, delete the keys of this type that fit `key`, and that it did not write."),
             OptionSpec::boolean("delete_nested", "Let a placeholder fit several parts of a key, so that `user:{id}` fits `user:1:cart` too."),
             OptionSpec::integer("max_delete", 0..=100, "The percentage of those keys that may be missing, or else the job fails and deletes none; 50 unless set.").incidental(),
             OptionSpec::boolean("count_keys", "Count the keys, and the rows that overwrite another's. A dry run then reads all rows.").incidental(),

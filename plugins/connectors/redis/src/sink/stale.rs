@@ -3,6 +3,9 @@
 //! Before the first row, the committer lists all that fit in a temporary set on the server. Writers
 //! take their keys out of it, and the last commit deletes those that are left. So this holds across
 //! processes and restarts, and a key that another client makes meanwhile is kept.
+//!
+//! A streaming job has no last commit. There the one writer *sweeps* when the snapshot has ended,
+//! between two batches, so that no change can bring a key back just before it is deleted.
 
 use rtunnel_sdk::formats::quote;
 use rtunnel_sdk::redis::{Connection, Listing, Pipeline, Replies, Reply, Strings};
@@ -27,6 +30,9 @@ pub struct StaleKeys {
 pub struct Leftovers {
     listing: Listing,
     marker: Vec<u8>,
+    missing: u64,
+    /// How many keys were listed.
+    present: u64,
 }
 
 fn sum(connection: &Connection, replies: &Replies) -> Result<u64> {
@@ -153,6 +159,11 @@ impl StaleKeys {
 
     /// Fails if they must not be deleted. None if an earlier run has deleted them.
     pub fn leftovers(&self, connection: &Connection) -> Result<Option<Leftovers>> {
+        let Some(leftovers) = self.find_leftovers(connection)? else { return Ok(None) };
+        self.allow(leftovers.missing, leftovers.present, connection).map(|()| Some(leftovers))
+    }
+
+    fn find_leftovers(&self, connection: &Connection) -> Result<Option<Leftovers>> {
         let name = self.list_name(connection);
         let (listing, mut marker) = (connection.scan_members(&name)?, Vec::new());
         let Some(missing) = listing.finish()?.checked_sub(1) else { return Ok(None) };
@@ -162,8 +173,7 @@ impl StaleKeys {
         })?;
         let present =
             String::from_utf8_lossy(&marker).split(' ').next().and_then(|count| count.parse().ok());
-        self.allow(missing, present.unwrap_or(0), connection)
-            .map(|()| Some(Leftovers { listing, marker }))
+        Ok(Some(Leftovers { listing, marker, missing, present: present.unwrap_or(0) }))
     }
 
     pub fn allow(&self, missing: u64, present: u64, connection: &Connection) -> Result<()> {
@@ -175,6 +185,10 @@ impl StaleKeys {
             );
             return Err(fault.at("delete_missing"));
         }
+        self.allow_share(missing, present)
+    }
+
+    fn allow_share(&self, missing: u64, present: u64) -> Result<()> {
         if missing * 100 > present * self.max_percent {
             let (option, needed) = (
                 report::remedy("`max_delete`", "--max-delete"),
@@ -192,7 +206,7 @@ impl StaleKeys {
 
     pub fn delete(
         &self,
-        Leftovers { listing, marker }: Leftovers,
+        Leftovers { listing, marker, .. }: Leftovers,
         connection: &Connection,
     ) -> Result<()> {
         listing.each_page(PAGE_KEYS, |page| {
@@ -201,6 +215,23 @@ impl StaleKeys {
             Ok(())
         })?;
         self.discard(connection)
+    }
+
+    /// The list stays, emptied, since the job may yet be continued from before this. A bad row's old
+    /// key goes too, as it does when an update makes a row bad.
+    pub fn sweep(&mut self, connection: &Connection) -> Result<()> {
+        self.await_all_but(0)?;
+        self.check_listed(connection)?;
+        let Some(leftovers) = self.find_leftovers(connection)? else { return Ok(()) };
+        self.allow_share(leftovers.missing, leftovers.present)?;
+        leftovers.listing.each_page(PAGE_KEYS, |page| {
+            let (keys, mut deleted) =
+                (page.iter().filter(|key| *key != leftovers.marker), Strings::default());
+            report::count(0, KEYS_DELETED, unlink(connection, keys.clone())? as usize);
+            keys.for_each(|key| deleted.push(key));
+            if deleted.is_empty() { Ok(()) } else { self.spare(&deleted) }
+        })?;
+        self.await_all_but(0)
     }
 
     pub fn discard(&self, connection: &Connection) -> Result<()> {

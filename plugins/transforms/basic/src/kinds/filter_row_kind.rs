@@ -40,7 +40,10 @@ impl TableTransform for FilterRowKind {
         )?;
         let keeps =
             |kind: RowKind| listed.items.iter().any(|item| item == kind.name()) == listed.keeps;
-        Ok((Self { keeps: RowKind::ALL.map(keeps) }, input.clone()))
+        let mut output = input.clone();
+        // Without removals, no row can take another's place away.
+        output.capture.take_if(|_| !keeps(RowKind::UpdateBefore) && !keeps(RowKind::Delete));
+        Ok((Self { keeps: RowKind::ALL.map(keeps) }, output))
     }
 
     fn process(&mut self, batch: Batch, out: &mut TableOutput) -> Result<()> {

@@ -47,7 +47,7 @@ impl TableTransform for RowKindExtractor {
         let (column, mut output) =
             NewColumns::new(input, vec![Field::new(name, DataType::String)])?;
         // Each change of a row becomes a row of its own, under the same key.
-        output.keys_may_repeat = true;
+        (output.keys_may_repeat, output.capture) = (true, None);
         Ok((Self { spell, column }, output))
     }
 

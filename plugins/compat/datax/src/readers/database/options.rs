@@ -96,6 +96,7 @@ impl Options {
         for (position, entry) in self.connection.iter().enumerate() {
             let blame = |fault: Fault| fault.at(position).at("connection");
             let session = Session {
+                time_zone: None,
                 connection: position.to_string(),
                 defaults: DEFAULT_PARAMETERS,
                 statements: statements.clone(),
