@@ -94,9 +94,9 @@ dist: flink
 example-plugins: setup
 	scripts/example-plugins
 
-# PARTS chooses among jobs, latency, scale, start, cores, loops and copy.
+# PARTS chooses among jobs, latency, scale, start, cores, loops, copy and cdc.
 bench: build
-	@scripts/setup redis time python
+	@scripts/setup redis time python databases other-servers
 	bench/run $(RTUNNEL) $(PARTS)
 
 bench-memory: build

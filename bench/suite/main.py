@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import cdc
 import jobs
 import keyspace
 from harness import Server, Timing, encode, expect, free_port, median, started, timed
@@ -160,7 +161,9 @@ def copy(server: Server) -> None:
     )
 
 
-PARTS = {"jobs": four_jobs} | {p.__name__: p for p in (latency, scale, start, cores, loops, copy)}
+PARTS: dict[str, Callable[[Server], None]] = {"jobs": four_jobs}
+PARTS |= {p.__name__: p for p in (latency, scale, start, cores, loops, copy)}
+PARTS["cdc"] = partial(cdc.measure, rtunnel=RTUNNEL)
 
 if __name__ == "__main__":
     for part in sys.argv[2:] or PARTS:
