@@ -10,10 +10,12 @@ FAST_TEST := cargo --config .cargo/fast.toml test --release --locked
 THREADS := --test-threads $$((3 * $$(nproc)))
 WITH_TOOLS := . scripts/tools.sh && export PATH &&
 
-MAVEN := mvn --batch-mode --quiet --file jvm/flink/pom.xml -Dbuild.folder=$(TARGET_DIR)/flink
+MAVEN := mvn --batch-mode --quiet --file jvm/pom.xml -Dbuild.folder=$(TARGET_DIR)/jvm
 
 .PHONY: setup build demo test-fast test test-all other-servers lint docs dist example-plugins \
-	bench bench-memory bench-connectors bench-transfer bench-rdb bench-follow bench-recovery flink flink-jar flink-home demo-flink test-flink-versions bench-flink
+	bench bench-memory bench-connectors bench-transfer bench-rdb bench-follow bench-recovery \
+	flink flink-jar flink-home demo-flink test-flink-versions bench-flink \
+	spark spark-jar spark-home demo-spark test-spark-versions bench-spark
 
 setup:
 	@scripts/setup wasm
@@ -27,10 +29,12 @@ demo: build
 
 flink: build flink-jar
 
-flink-jar:
+spark: build spark-jar
+
+flink-jar spark-jar: %-jar:
 	@scripts/setup maven
-	$(WITH_TOOLS) $(MAVEN) package
-	install -D -m 644 $(TARGET_DIR)/flink/rtunnel-flink.jar $(TARGET_DIR)/release/rtunnel-flink.jar
+	$(WITH_TOOLS) $(MAVEN) --projects $* package
+	install -D -m 644 $(TARGET_DIR)/jvm/rtunnel-$*/rtunnel-$*.jar $(TARGET_DIR)/release/rtunnel-$*.jar
 
 # FLINK_VERSION chooses another than the default.
 flink-home:
@@ -45,6 +49,23 @@ test-flink-versions: flink
 	@scripts/setup redis python java-11
 	scripts/test-flink-versions $(RTUNNEL)
 
+# SPARK_VERSION chooses another than the default.
+spark-home:
+	@scripts/setup python
+	@$(WITH_TOOLS) scripts/spark-home $(SPARK_VERSION)
+
+demo-spark: spark spark-home
+	@scripts/setup redis
+	@SPARK_HOME="$$(scripts/spark-home $(SPARK_VERSION))" scripts/demo $(RTUNNEL) --engine spark --master 'local[2]'
+
+# The oldest and the newest that are supported.
+test-spark-versions: spark
+	@scripts/setup redis python databases
+	$(WITH_TOOLS) for version in 3.3.4 4.3.0; do \
+		scripts/spark-home $$version && \
+		RTUNNEL_TEST_SPARK=$$version cargo test --release --locked --test end_to_end engines::spark || exit; \
+	done
+
 # The unit tests, and the end-to-end tests that are quick and need only Redis. It leaves an
 # unoptimised binary in the place of `make build`'s.
 QUICK := cli::command_line cli::init cli::messages dialects::seatunnel dialects::datax::front_end \
@@ -58,7 +79,7 @@ test-fast: setup
 	$(WITH_TOOLS) $(FAST_TEST) --test end_to_end --quiet -- $(THREADS) $(QUICK)
 
 # WITH adds the tests of some features in Cargo.toml, such as `make test WITH=other-servers`.
-test: flink flink-home $(WITH)
+test: flink flink-home spark spark-home $(WITH)
 	@scripts/setup redis test-servers databases file-libraries
 	cargo test $(PLUGINS)
 	$(FAST_TEST) --lib
@@ -66,7 +87,7 @@ test: flink flink-home $(WITH)
 
 test-all:
 	$(MAKE) test WITH="dist example-plugins other-servers"
-	$(MAKE) test-flink-versions
+	$(MAKE) test-flink-versions test-spark-versions
 
 other-servers:
 	@scripts/setup other-servers
@@ -79,7 +100,7 @@ lint: setup
 	rustfmt --check --edition 2024 host/templates/*.rs
 	scripts/lint
 	@scripts/setup maven
-	$(WITH_TOOLS) $(MAVEN) fmt:check checkstyle:check compile
+	$(WITH_TOOLS) $(MAVEN) --projects flink,spark fmt:check checkstyle:check compile
 	cargo clippy $(PLUGINS) --all-targets -- --deny warnings
 	cargo clippy --release --locked --workspace --all-targets --all-features -- --deny warnings
 
@@ -88,7 +109,7 @@ docs: build
 	RTUNNEL_HOME=/nonexistent $(RTUNNEL) option-reference >docs/options.md
 	UPDATE_DOCS=1 cargo test $(PLUGINS) --test language
 
-dist: flink
+dist: flink spark
 	scripts/dist $(TARGET_DIR)
 
 example-plugins: setup
@@ -125,4 +146,8 @@ bench-recovery: build
 
 bench-flink: flink flink-home
 	@scripts/setup redis time
-	FLINK_HOME="$$(scripts/flink-home $(FLINK_VERSION))" bench/flink $(RTUNNEL)
+	FLINK_HOME="$$(scripts/flink-home $(FLINK_VERSION))" bench/engine $(RTUNNEL) flink
+
+bench-spark: spark spark-home
+	@scripts/setup redis time
+	SPARK_HOME="$$(scripts/spark-home $(SPARK_VERSION))" bench/engine $(RTUNNEL) spark

@@ -23,6 +23,7 @@ fn the_archive_runs_the_demo_by_itself() {
     for file in [
         "LICENSE",
         "lib/rtunnel-flink.jar",
+        "lib/rtunnel-spark.jar",
         "share/man/man1/rtunnel-copy.1",
         "share/zsh/site-functions/_rtunnel",
     ] {
@@ -38,4 +39,9 @@ fn the_archive_runs_the_demo_by_itself() {
         &["-c", "examples/flink.conf", "--print-command"],
     );
     launched.succeeded().prints(&["bin/flink run"]);
+    let launched = run(
+        "bin/start-seatunnel-spark-3-connector-v2.sh",
+        &["--config", "examples/spark.conf", "-m", "yarn", "--print-command"],
+    );
+    launched.succeeded().prints(&["/opt/spark/bin/spark-submit", "--master yarn"]);
 }

@@ -31,6 +31,7 @@ fn every_example_does_what_it_says() {
             "redis-to-file.conf" => redis_to_file,
             "redis-to-http.conf" => redis_to_http,
             "redis-to-jdbc.conf" => redis_to_jdbc,
+            "spark.conf" => spark,
             "users.conf" => users,
             "plugins" | "products.csv" | "scores.csv" | "users.redis" => continue,
             _ => panic!("nothing runs examples/{name}"),
@@ -69,6 +70,10 @@ fn users(example: &Example) {
 
 fn flink(example: &Example) {
     assert_eq!(example.run(&[]).succeeded().rows().len(), 16);
+}
+
+fn spark(example: &Example) {
+    assert_eq!(example.run(&[]).succeeded().rows().len(), 32);
 }
 
 fn arkflow(example: &Example) {

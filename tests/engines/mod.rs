@@ -5,5 +5,6 @@ pub mod flink;
 mod jobs;
 mod local;
 pub mod recovery;
+mod spark;
 pub mod suite;
 mod tolerating;

@@ -148,6 +148,14 @@ pub struct Rate {
     pub bytes: Option<u64>,
 }
 
+impl Rate {
+    /// The share of one among so many that cannot agree on who reads next.
+    pub fn divided(self, parts: usize) -> Self {
+        let share = |rate: Option<u64>| rate.map(|rate| (rate / parts as u64).max(1));
+        Self { rows: share(self.rows), bytes: share(self.bytes) }
+    }
+}
+
 /// Reads a job file, and leaves its text with the reporter for showing lines.
 fn read_file<'a>(path: &Path, reporter: &'a Reporter) -> Result<&'a str, Problem> {
     let name = path.display();

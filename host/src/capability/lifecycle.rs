@@ -143,6 +143,10 @@ impl<'a> Lifecycle<'a> {
         ALL.into_iter().for_each(|capability| capability.begin(self.stage, exactly_once));
     }
 
+    pub fn check_durable(&self) -> Result<(), Problem> {
+        self.run(|capability| capability.check_durable(self.stage))
+    }
+
     pub fn snapshot(&self) -> Result<Vec<u8>, Problem> {
         let saved = Documents::gather(|capability| capability.snapshot(self.stage));
         self.locate(saved.and_then(|saved| saved.encode()))

@@ -1,4 +1,4 @@
-//! Which engine runs the job, and which arguments are meant for Flink.
+//! Which engine runs the job, and which arguments are meant for a cluster engine.
 
 use std::ffi::OsString;
 
@@ -7,18 +7,21 @@ use rtunnel_job::Problem;
 
 use super::arguments::{Arguments, Run};
 use crate::engine::flink::{DEPLOY_MODES, TARGETS};
+use crate::engine::spark::{self, DeployMode};
 
-/// Takes out of a `run --engine flink` command line the arguments that rtunnel does not know.
+/// Takes out of a `run --engine flink` or `spark` command line the arguments that rtunnel does not know.
 ///
 /// A word after an unknown option is taken for its value, unless there is no other job file.
-pub fn split_off_flinks(arguments: Vec<OsString>) -> (Vec<OsString>, Vec<String>) {
+pub fn split_off_engines(arguments: Vec<OsString>) -> (Vec<OsString>, Vec<String>) {
     let words: Vec<String> = arguments.iter().map(|word| word.to_string_lossy().into()).collect();
-    let is_flink = |pair: &[String]| {
-        pair.concat().eq_ignore_ascii_case("--engineflink")
-            || pair[1].eq_ignore_ascii_case("--engine=flink")
+    let is_on = |engine: &str| {
+        words.windows(2).any(|pair| {
+            pair[0] == "--engine" && pair[1].eq_ignore_ascii_case(engine)
+                || pair[1].eq_ignore_ascii_case(&format!("--engine={engine}"))
+        })
     };
-    let run =
-        words.iter().position(|word| word == "run").filter(|_| words.windows(2).any(is_flink));
+    let is_flink = is_on("flink");
+    let run = words.iter().position(|word| word == "run").filter(|_| is_flink || is_on("spark"));
     let Some(run) = run else { return (arguments, Vec::new()) };
     let mut command = Arguments::command();
     command.build();
@@ -28,7 +31,7 @@ pub fn split_off_flinks(arguments: Vec<OsString>) -> (Vec<OsString>, Vec<String>
     let (mut theirs, mut bare, mut has_job) = (Vec::new(), None, false);
     let mut position = run + 1;
     while let Some(word) = words.get(position) {
-        // As in `-ipassword=x`, which must not reach Flink's command line.
+        // As in `-ipassword=x`, which must not reach the engine's command line.
         let attached = ["-i", "-c"].into_iter().find(|short| word.starts_with(short));
         let name = attached.or(word.split('=').next()).unwrap_or_default();
         let option = known.iter().find(|option| {
@@ -39,8 +42,9 @@ pub fn split_off_flinks(arguments: Vec<OsString>) -> (Vec<OsString>, Vec<String>
             names.any(|known| known == name) || name == "-vv" && option.get_short() == Some('v')
         });
         // Flink's -p is its parallelism, and ours is DataX's definitions.
-        let is_parallelism =
-            word == "-p" && words.get(position + 1).is_some_and(|next| next.parse::<u32>().is_ok());
+        let is_parallelism = is_flink
+            && word == "-p"
+            && words.get(position + 1).is_some_and(|next| next.parse::<u32>().is_ok());
         match option.filter(|_| !is_parallelism) {
             Some(option) => {
                 has_job |= option.get_id() == "config";
@@ -72,6 +76,7 @@ fn is_bare_option(word: &str) -> bool {
 pub enum Engine {
     BuiltIn,
     Flink { deploy_mode: &'static str, target: Option<&'static str> },
+    Spark { deploy_mode: DeployMode },
 }
 
 fn choose(
@@ -89,40 +94,63 @@ fn choose(
 }
 
 impl Engine {
-    pub fn of(options: &Run) -> Result<Self, Problem> {
-        let (mode, master) = (options.deploy_mode.as_deref(), options.master.as_deref());
-        if options.engine.as_deref().is_some_and(|engine| engine.eq_ignore_ascii_case("spark")) {
-            return Err(Problem::new(
-                "--engine spark is not supported; the same job runs on the built-in engine, or with --engine flink",
-            ));
+    pub fn of(options: &Run, passed_on: &[String]) -> Result<Self, Problem> {
+        match choose("--engine", options.engine.as_deref(), &["local", "flink", "spark"], "")? {
+            Some("flink") => Self::flink(options),
+            Some("spark") => Self::spark(options, passed_on),
+            _ => Self::built_in(options),
         }
-        if choose("--engine", options.engine.as_deref(), &["local", "flink"], "")? != Some("flink")
-        {
-            let hint = "; a cluster needs --engine flink";
-            choose("--master", master, &["local"], hint)?;
-            choose("--deploy-mode", mode, &["local"], hint)?;
-            return match options.print_command {
-                true => Err(Problem::new(
-                    "--print-command prints Flink's command, so it needs --engine flink",
-                )),
-                false => Ok(Self::BuiltIn),
-            };
+    }
+
+    fn built_in(options: &Run) -> Result<Self, Problem> {
+        let hint = "; a cluster needs --engine flink or --engine spark";
+        choose("--master", options.master.as_deref(), &["local"], hint)?;
+        choose("--deploy-mode", options.deploy_mode.as_deref(), &["local"], hint)?;
+        match options.print_command {
+            true => Err(Problem::new(
+                "--print-command prints a cluster engine's command, so it needs --engine flink or --engine spark",
+            )),
+            false => Ok(Self::BuiltIn),
         }
-        if options.execution.metrics.is_some() {
-            return Err(Problem::new(
-                "--metrics is for the built-in engine; on Flink, the row counts are among Flink's own metrics",
-            ));
-        }
-        if options.execution.state_dir.is_some() {
-            return Err(Problem::new(
-                "--state-dir is for the built-in engine; on Flink, set checkpoint.interval in env, and restore with -s SAVEPOINT",
-            ));
-        }
+    }
+
+    fn flink(options: &Run) -> Result<Self, Problem> {
+        refuse_built_in_flags(
+            options,
+            "on Flink, the row counts are among Flink's own metrics",
+            "on Flink, set checkpoint.interval in env, and restore with -s SAVEPOINT",
+        )?;
+        let mode = options.deploy_mode.as_deref();
         Ok(Self::Flink {
             deploy_mode: choose("--deploy-mode", mode, &DEPLOY_MODES, "")?.unwrap_or("run"),
-            target: choose("--master", master, &TARGETS, "")?,
+            target: choose("--master", options.master.as_deref(), &TARGETS, "")?,
         })
     }
+
+    fn spark(options: &Run, passed_on: &[String]) -> Result<Self, Problem> {
+        refuse_built_in_flags(
+            options,
+            "on Spark, the row counts are among the job's accumulators",
+            "Spark keeps no checkpoints, and runs a failed task again from its start",
+        )?;
+        spark::Request::check_arguments(passed_on)?;
+        let mode = options.deploy_mode.as_deref();
+        Ok(match choose("--deploy-mode", mode, &["client", "cluster"], "")? {
+            Some("cluster") => Self::Spark { deploy_mode: DeployMode::Cluster },
+            _ => Self::Spark { deploy_mode: DeployMode::Client },
+        })
+    }
+}
+
+/// The texts say what the cluster has in place of `--metrics` and `--state-dir`.
+fn refuse_built_in_flags(options: &Run, metrics: &str, state: &str) -> Result<(), Problem> {
+    let execution = &options.execution;
+    let (flag, instead) = match (&execution.metrics, &execution.state_dir) {
+        (Some(_), _) => ("--metrics", metrics),
+        (_, Some(_)) => ("--state-dir", state),
+        _ => return Ok(()),
+    };
+    Err(Problem::new(format!("{flag} is for the built-in engine; {instead}")))
 }
 
 #[cfg(test)]
@@ -130,7 +158,7 @@ mod tests {
     use super::*;
 
     fn split(line: &str) -> (String, String) {
-        let (ours, theirs) = split_off_flinks(line.split(' ').map(Into::into).collect());
+        let (ours, theirs) = split_off_engines(line.split(' ').map(Into::into).collect());
         (ours.join(" ".as_ref()).into_string().unwrap(), theirs.join(" "))
     }
 

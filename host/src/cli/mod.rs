@@ -60,11 +60,11 @@ impl Invocation {
         }
     }
 
-    fn dispatch(&mut self, command: &Command, flinks: &[String]) -> Result<(), Failure> {
+    fn dispatch(&mut self, command: &Command, passed_on: &[String]) -> Result<(), Failure> {
         let report = command.execution().and_then(|execution| execution.report.as_deref());
         self.report = report.map(Report::create).transpose()?;
         match command {
-            Command::Run(options) => run::run(options, flinks, self),
+            Command::Run(options) => run::run(options, passed_on, self),
             Command::Import(options) => import::import(options, self),
             Command::Export(options) => export::export(options, self),
             Command::Copy(options) => copy::copy(options, self),
@@ -82,7 +82,7 @@ impl Invocation {
             Command::ManPages { folder } => manuals::man_pages(folder),
             Command::OptionReference => option_reference::print_page(self),
             Command::Worker { folder } => {
-                with_runtime(|runtime| Ok(worker::serve(&runtime, folder.clone())?))
+                with_runtime(|runtime| Ok(worker::serve(&runtime, folder.clone(), summary::print)?))
             }
         }
     }
@@ -90,7 +90,7 @@ impl Invocation {
 
 pub fn main(embedded: Embedded) -> ExitCode {
     embedded::set(embedded);
-    let (ours, flinks) = engine_choice::split_off_flinks(std::env::args_os().collect());
+    let (ours, passed_on) = engine_choice::split_off_engines(std::env::args_os().collect());
     let words: Vec<String> = ours.iter().map(|word| word.to_string_lossy().into()).collect();
     let Arguments { command, verbose, quiet, log_format, plugin_mapping } =
         Arguments::try_parse_from(ours)
@@ -107,7 +107,7 @@ pub fn main(embedded: Embedded) -> ExitCode {
         started: Instant::now(),
     };
     let prepared = process::prepare().map_err(|advice| Failure::Failed(Problem::new(advice)));
-    let ended = prepared.and_then(|()| invocation.dispatch(&command, &flinks));
+    let ended = prepared.and_then(|()| invocation.dispatch(&command, &passed_on));
     let (mut problem, mut code) = match ended {
         Ok(()) => (None, 0),
         Err(_) if console::is_closed() => (None, OUTPUT_CLOSED),

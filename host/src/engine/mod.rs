@@ -4,8 +4,9 @@
 //! |---|---|
 //! | `local` | The built-in engine: a thread for each instance. |
 //! | `dry_run` | Some or all rows through the stages, in one thread. |
-//! | `worker` | A child process that runs one instance for a cluster engine. |
-//! | `flink` | Submits a job to Apache Flink, whose tasks start workers. |
+//! | `worker` | A child process that runs a part of the job for a cluster engine. |
+//! | `flink`, `spark` | Submit a job to Apache Flink or Spark, whose tasks start workers. |
+//! | `submit` | What those two share. |
 //! | `signals`, `scheduling` | How this process is stopped, and how it leaves Redis its core. |
 
 pub mod dry_run;
@@ -13,6 +14,8 @@ pub mod flink;
 pub mod local;
 mod scheduling;
 mod signals;
+pub mod spark;
+pub mod submit;
 pub mod worker;
 
 use rtunnel_job::diagnostics::Problem;
@@ -34,7 +37,7 @@ pub enum Outcome {
     Failed(Problem),
 }
 
-/// Everything that comes before the first write, where one process runs all the stages.
+/// Everything that comes before the first write, where a process has all the stages.
 fn prepare(plan: &Plan, saved: &[StageState]) -> Result<(), PlanError> {
     for (stage, state) in plan.stages.iter().zip(saved) {
         let lifecycle = stage.lifecycle();

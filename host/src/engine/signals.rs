@@ -9,8 +9,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::plugin::Runtime;
 
-/// Outlives each attempt at the job.
-#[derive(Clone)]
+/// Outlives each attempt at the job. The default one hears only [`raise`](Self::raise).
+#[derive(Clone, Default)]
 pub struct Signals(CancellationToken);
 
 impl Signals {
@@ -40,6 +40,10 @@ impl Signals {
             }
         });
         Ok(signals)
+    }
+
+    pub fn raise(&self) {
+        self.0.cancel();
     }
 
     pub fn has_come(&self) -> bool {

@@ -51,6 +51,13 @@ pub enum PlanError {
     Failed(Problem),
 }
 
+impl PlanError {
+    pub fn into_problem(self) -> Problem {
+        let (Self::Rejected(problem) | Self::Failed(problem)) = self;
+        problem
+    }
+}
+
 impl From<Problem> for PlanError {
     fn from(problem: Problem) -> Self {
         Self::Rejected(problem)
@@ -69,6 +76,8 @@ pub struct PlanOptions {
     pub dry_run: bool,
     /// For each stage of the job that is continued, its enumerator's snapshot.
     pub enumerators: Vec<Option<Blob>>,
+    /// The engine's name, if it takes all splits before any is read, and so runs only jobs that end.
+    pub batch_engine: Option<&'static str>,
 }
 
 /// Small enough to survive as a double in a JavaScript plugin.
@@ -82,7 +91,8 @@ pub fn plan(
     reporter: &Arc<Reporter>,
     plan_options: PlanOptions,
 ) -> Result<Plan, PlanError> {
-    let PlanOptions { job_id, connect, checkpoint_files, dry_run, enumerators } = plan_options;
+    let PlanOptions { job_id, connect, checkpoint_files, dry_run, enumerators, batch_engine } =
+        plan_options;
     let services = Services { dry_run, ..services(job, reporter.clone(), checkpoint_files) };
     let services = Arc::new(services);
     let Job { settings, blocks, unfilled } = job;
@@ -94,6 +104,7 @@ pub fn plan(
     job.command_line = reporter.dialect() == Dialect::CommandLine;
     job.recovery = services.checkpoint_files.is_some();
     job.dry_run = dry_run;
+    job.splits_ahead = batch_engine.is_some();
     job.checkpoint_interval_ms =
         settings.checkpoint_interval.map(|interval| interval.as_millis() as u64);
 
@@ -106,6 +117,7 @@ pub fn plan(
         default_parallelism,
         connect,
         enumerators,
+        batch_engine,
     };
     let mut stages = Vec::new();
     for (position, block) in blocks.iter().enumerate() {

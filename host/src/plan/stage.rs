@@ -87,6 +87,7 @@ pub struct Planner<'a> {
     pub default_parallelism: usize,
     pub connect: bool,
     pub enumerators: Vec<Option<Blob>>,
+    pub batch_engine: Option<&'static str>,
 }
 
 impl Planner<'_> {
@@ -130,15 +131,21 @@ impl Planner<'_> {
             stage.plan = Instance::new(&stage.plugin.component, ungranted)?.plan(&stage.context)?;
             stage.plan.deferred &= block.role == Role::Source;
         }
-        let is_endless_batch = |stage: &Stage| stage.plan.unbounded && self.job.mode == Mode::Batch;
+        let must_end = self.job.mode == Mode::Batch || self.batch_engine.is_some();
+        let is_endless_batch = |stage: &Stage| stage.plan.unbounded && must_end;
         if stage.plan.deferred && self.connect && !is_endless_batch(&stage) {
             let enumerator = self.enumerators.get(earlier.len()).and_then(Option::as_ref);
             stage.plan = stage.discover(enumerator).map_err(PlanError::Failed)?;
             stage.plan.deferred = false;
         }
         if is_endless_batch(&stage) {
-            let message = "it never ends, so it needs job.mode = STREAMING in env";
-            return Err(reader.problem(&block.options, message).into());
+            let message = match self.batch_engine {
+                None => "it never ends, so it needs job.mode = STREAMING in env".into(),
+                Some(engine) => format!(
+                    "it never ends, and {engine} runs only jobs that end; use the built-in engine or --engine flink"
+                ),
+            };
+            return Err(reader.problem(&block.options, &message).into());
         }
         if stage.plan.changelog.is_some() {
             stage.context.parallelism = 1;

@@ -42,6 +42,7 @@ use rtunnel_job::{Problem, Reporter};
 use tokio_util::sync::CancellationToken;
 use wasmtime::component::{HasSelf, Linker, Resource, ResourceTable};
 
+use crate::capability::console::HeldOutput;
 use crate::capability::{self, Grants, files};
 
 /// What all the stages of a job share.
@@ -56,7 +57,7 @@ pub struct Services {
     /// What no `files` grant reaches.
     pub protected: files::Protected,
     /// What plugins print, where standard output has another use.
-    pub held_output: Option<Mutex<Vec<u8>>>,
+    pub held_output: Option<HeldOutput>,
     /// Nothing is written, popped or acknowledged; see `dry_run`.
     pub dry_run: bool,
     /// Ends every call that is under way.

@@ -19,7 +19,7 @@ static HOME: LazyLock<PathBuf> = LazyLock::new(|| {
     String::from_utf8(output.stdout).unwrap().lines().last().unwrap().into()
 });
 
-/// Several Flinks at once would starve each other into missing heartbeats.
+/// Several Flinks or Sparks at once would starve each other into missing heartbeats.
 pub fn take_turn() -> MutexGuard<'static, ()> {
     static TURN: Mutex<()> = Mutex::new(());
     TURN.lock().unwrap_or_else(PoisonError::into_inner)

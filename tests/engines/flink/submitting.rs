@@ -202,7 +202,6 @@ fn what_cannot_work_is_refused_before_submitting() {
     assert!(!scratch.path("arguments").exists());
     run(&pretend("1.11.6"), &job(""), &[]).ended(2, &["1.11", "1.12"]);
     run(&pretend("1.14.6"), &exactly_once(""), &[]).ended(2, &["is_exactly_once", "1.15"]);
-    scratch.run(&job(""), &["--engine", "spark"]).ended(2, &["spark is not supported"]);
     scratch.run(&job(""), &["--master", "remote"]).ended(2, &["--engine flink"]);
 }
 

@@ -27,9 +27,8 @@ impl Host for Sandbox {
             return Ok(());
         }
         if let Some(held) = &self.access.services.held_output {
-            let mut held = held.lock();
-            held.extend(text);
-            if held.len() > self.access.limits.memory {
+            let is_cancelled = || self.access.services.cancel.is_cancelled();
+            if held.add(text, is_cancelled) > self.access.limits.memory {
                 let excess = "one call printed more than fits `sandbox.memory`";
                 return Err(self.fatal.violation(excess).into());
             }

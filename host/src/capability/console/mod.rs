@@ -1,8 +1,10 @@
 //! The `console` capability: standard output.
 
 mod binding;
+mod held;
 
 pub use binding::{is_closed, print};
+pub use held::HeldOutput;
 use rtunnel_contract::{Capability as Name, Fault, OptionSpec, Role, fault};
 use rtunnel_job::Problem;
 use wasmtime::component::{HasSelf, Linker};

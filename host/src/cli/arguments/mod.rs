@@ -166,19 +166,20 @@ pub struct Run {
     #[command(flatten)]
     pub execution: Execution,
 
-    /// local (the default) or flink. With flink, arguments that are not listed here go to bin/flink
+    /// local (the default), flink or spark. Arguments that are not listed here go to bin/flink or bin/spark-submit
     #[arg(long)]
     pub engine: Option<String>,
 
-    /// Flink's target: local, remote, yarn-session, yarn-per-job, yarn-application, kubernetes-session or kubernetes-application
+    /// Flink's target: local, remote, yarn-session, yarn-per-job, yarn-application, kubernetes-session or kubernetes-application.
+    /// Spark's master: local, `local[N]`, `spark://HOST:PORT`, yarn or `k8s://ADDRESS`
     #[arg(short, long, visible_alias = "target", value_name = "TARGET")]
     pub master: Option<String>,
 
-    /// Flink's action: run (the default) or run-application
+    /// Flink's action: run (the default) or run-application. Spark's deploy mode: client (the default) or cluster
     #[arg(short = 'e', long, value_name = "MODE")]
     pub deploy_mode: Option<String>,
 
-    /// Print the command that would submit the job to Flink, and run nothing
+    /// Print the command that would submit the job to Flink or Spark, and run nothing
     #[arg(long, conflicts_with_all = ["dry_run", "report"])]
     pub print_command: bool,
 }

@@ -1,20 +1,15 @@
 //! Checks that a job suits Flink, and builds its jar and the command that submits it.
 
-use std::fs::File;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::Context;
-use rtunnel_contract::{Mode, fault};
-use rtunnel_job::{Job, Problem, Purpose, Reporter, Settings};
-use zip::write::SimpleFileOptions;
+use rtunnel_contract::Mode;
+use rtunnel_job::{Job, Problem, Purpose, Reporter};
 
-use super::Installation;
 use super::configuration::Configuration;
-use crate::capability::{self, Support};
+use super::{ENGINE, Installation};
+use crate::engine::submit::{self, Outline};
 use crate::engine::worker::bundle::{Bundle, EngineTerms};
-use crate::engine::worker::frame::{Frame, PROTOCOL, tag};
 use crate::plan::{self, Plan, PlanError, PlanOptions};
 use crate::plugin::Catalog;
 use crate::sandbox::CheckpointFiles;
@@ -30,7 +25,6 @@ pub const TARGETS: [&str; 7] = [
     "kubernetes-application",
 ];
 
-const ENGINE: &str = "Flink";
 const MAIN_CLASS: &str = "rtunnel.flink.Main";
 
 /// What the command line asks for.
@@ -46,13 +40,6 @@ pub struct Submission {
     job: Job,
     pub plan: Plan,
     configuration: Configuration,
-}
-
-/// SeaTunnel's default name on Flink is not the one on its own engine.
-pub fn job_name(settings: &Settings) -> String {
-    let is_unnamed =
-        settings.cluster_options.as_ref().is_some_and(|env| env.option("job.name").is_none());
-    if is_unnamed { "SeaTunnel".into() } else { settings.name.clone() }
 }
 
 impl Submission {
@@ -93,10 +80,7 @@ impl Submission {
         {
             plan.choose_exactly_once(connect);
         }
-        if let Some(second) = plan.stages.iter().filter(|stage| stage.plan.clears_keys).nth(1) {
-            let message = "on Flink only one sink can replace keys, since each would delete what the other has written";
-            return Err(second.problem(fault!("{message}").at("replace_keys")).into());
-        }
+        submit::check_stages(&plan, ENGINE)?;
         if let (Some((retries, at)), false) = (job.settings.retries, configuration.sets_restarts())
         {
             match plan.would_double_rows() {
@@ -104,38 +88,11 @@ impl Submission {
                 None => configuration.restart(retries, job.settings.retry_pause, flink),
             }
         }
-        for stage in &plan.stages {
-            for capability in capability::ALL {
-                if let Support::Refused(refusal) = capability.cluster_support(&stage.access, ENGINE)
-                {
-                    return Err(stage.problem(refusal).into());
-                }
-            }
-        }
-        // A worker may share this machine's disks, but not its working directory or environment.
-        let protected = plan.services.protected.absolute_paths();
-        job.settings.protected = protected.filter(|(_, path)| path.to_str().is_some()).collect();
+        submit::protect_for_workers(&plan, &mut job.settings);
         // Where the jar drains a job if Flink has no folder for savepoints.
         let drain = format!("/tmp/rtunnel-savepoints-{}", plan.stages[0].context.job.id);
         job.settings.protected.push((Purpose::WorkerFolder, drain.into()));
         Ok(Self { job, plan, configuration })
-    }
-
-    pub fn warn_of_local_places(&self) {
-        let reporter = &self.plan.services.reporter;
-        for stage in &self.plan.stages {
-            let mut capabilities = capability::ALL.into_iter();
-            if let Some(notice) =
-                capabilities.find_map(|each| each.cluster_notice(&stage.access, ENGINE))
-            {
-                reporter.notice(&stage.problem(notice));
-            }
-        }
-        if self.plan.settings.bad_row_file.is_some() {
-            reporter.notice(&Problem::new(
-                "on Flink each worker keeps its own bad rows in `error_output`, on its own disk",
-            ));
-        }
     }
 
     /// None follows the stage's inputs or, for a source, Flink's default.
@@ -144,20 +101,13 @@ impl Submission {
         clears_keys.then_some(1).or(self.job.blocks[position].parallelism)
     }
 
-    /// What the jar needs to know to build the graph, as names and values by turns.
-    fn outline(&self) -> Frame {
-        let mut facts = vec![
-            ("name".to_owned(), self.plan.settings.name.clone()),
-            ("id".into(), self.plan.stages[0].context.job.id.to_string()),
-            ("platform".into(), format!("{} on {}", std::env::consts::OS, std::env::consts::ARCH)),
-            ("streaming".into(), (self.plan.settings.mode == Mode::Streaming).to_string()),
-            ("checkpoints".into(), self.configuration.interval.is_some().to_string()),
-            (
-                "exactlyOnce".into(),
-                self.plan.stages.iter().any(|stage| stage.plan.exactly_once).to_string(),
-            ),
-            ("stages".into(), self.plan.stages.len().to_string()),
-        ];
+    /// What the jar needs to know to build the graph.
+    fn outline(&self) -> Outline {
+        let mut outline = Outline::of(&self.plan);
+        outline.add("streaming", self.plan.settings.mode == Mode::Streaming);
+        outline.add("checkpoints", self.configuration.interval.is_some());
+        outline.add("exactlyOnce", self.plan.stages.iter().any(|stage| stage.plan.exactly_once));
+        outline.add("stages", self.plan.stages.len());
         for (position, stage) in self.plan.stages.iter().enumerate() {
             let inputs: Vec<String> =
                 stage.inputs.iter().map(|input| input.stage.to_string()).collect();
@@ -168,20 +118,14 @@ impl Submission {
                 ("spreads", stage.spreads.to_string()),
                 ("parallelism", self.parallelism(position).unwrap_or(0).to_string()),
             ];
-            facts.extend(own.map(|(name, value)| (format!("{position}.{name}"), value)));
+            own.iter().for_each(|(name, value)| outline.add(&format!("{position}.{name}"), value));
         }
         for (key, value) in self.configuration.options() {
-            facts.push((format!("flink.{key}"), value));
-        }
-        let mut outline = Frame { number: PROTOCOL, ..Frame::default() };
-        for (name, value) in facts {
-            outline.add(tag::TEXT, name);
-            outline.add(tag::TEXT, value);
+            outline.add(&format!("flink.{key}"), value);
         }
         outline
     }
 
-    /// Writes the jar into a private folder, since it holds the job's secrets.
     pub fn write_jar(
         &self,
         catalog: &Catalog,
@@ -192,30 +136,13 @@ impl Submission {
             self.configuration.sets_restarts() && self.plan.would_double_rows().is_none();
         let engine = EngineTerms {
             name: ENGINE.into(),
+            exactly_once_condition: "in a job with `checkpoint.interval`".into(),
             stop_command: "flink stop".into(),
             restore_flag: "-s".into(),
         };
         let bundle =
             postcard::to_stdvec(&Bundle::new(engine, &self.job, &self.plan, catalog, restarts)?)?;
-        let path = folder.join("rtunnel-job.jar");
-        let write = || -> anyhow::Result<()> {
-            io::copy(&mut File::open(base)?, &mut File::create(&path)?)?;
-            let mut jar =
-                zip::ZipWriter::new_append(File::options().read(true).write(true).open(&path)?)?;
-            let stored =
-                SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
-            jar.start_file("rtunnel/outline", stored)?;
-            self.outline().write(&mut jar)?;
-            jar.start_file("rtunnel/bundle", stored)?;
-            jar.write_all(&bundle)?;
-            jar.start_file("rtunnel/binary", stored)?;
-            io::copy(&mut File::open(std::env::current_exe()?)?, &mut jar)?;
-            Ok(jar.finish().map(drop)?)
-        };
-        write().with_context(|| {
-            format!("cannot make the job's jar {} from {}", path.display(), base.display())
-        })?;
-        Ok(path)
+        submit::write_jar(base, folder, &self.outline(), &[("bundle", bundle)])
     }
 
     /// The jar has the job, so the arguments behind it only show on the cluster what is running.

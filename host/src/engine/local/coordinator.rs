@@ -10,6 +10,7 @@ use super::committers::Committers;
 use super::control::{Control, Event};
 use super::reader::{Command, Readers};
 use super::schedule::Schedule;
+use super::source::Splits;
 use crate::plan::Stage;
 use crate::stage::{Barrier, BarrierKind, check_bad_rows};
 use crate::state::Progress;
@@ -189,7 +190,7 @@ impl<'a, 'job> Coordinator<'a, 'job> {
         // No split is handed out between an enumerator's snapshot and its readers'.
         let mut locks = Vec::new();
         for source in &self.readers.sources {
-            if let Some(enumerator) = &mut **locks.push_mut(source.enumerator.lock())
+            if let Splits::Enumerator(enumerator) = &mut **locks.push_mut(source.splits.lock())
                 && self.control.plan.stores_checkpoints()
             {
                 self.pending.states[source.position].enumerator =

@@ -6,6 +6,7 @@ use crossbeam_channel::{Receiver, Select, Sender, bounded};
 use rtunnel_contract::Batch;
 use rtunnel_job::diagnostics::Problem;
 
+use super::Place;
 use crate::plan::{Input, Stage};
 use crate::stage::{Barrier, Lane, Output};
 
@@ -23,15 +24,13 @@ pub enum Message {
     Barrier(Barrier),
 }
 
-/// Gives each instance of each stage its two ends.
-pub fn connect(stages: &[Stage]) -> Vec<Vec<(Inlet, Outlet<'_>)>> {
-    let unconnected =
-        |stage: &Stage| (0..stage.context.parallelism).map(|_| Default::default()).collect();
+/// Gives each instance of each stage in this place its two ends.
+pub fn connect(stages: &[Stage], place: Place) -> Vec<Vec<(Inlet, Outlet<'_>)>> {
+    let unconnected = |stage: &Stage| place.subtasks(stage).map(|_| Default::default()).collect();
     let mut ends: Vec<Vec<(Inlet, Outlet)>> = stages.iter().map(unconnected).collect();
     for (position, consumer) in stages.iter().enumerate() {
         for input in &consumer.inputs {
-            let (producers, consumers) =
-                (stages[input.stage].context.parallelism, consumer.context.parallelism);
+            let (producers, consumers) = (ends[input.stage].len(), ends[position].len());
             for producer in 0..producers {
                 // Instance n feeds instance n, which keeps the order of its rows.
                 let targets = (producer % consumers..consumers)

@@ -4,7 +4,9 @@
 //! (`flow`), so reading, computing and writing overlap. A source's readers share its `source`.
 //! The `coordinator` sends barriers through those queues as the `schedule` says, and gathers each
 //! `checkpoint`, which the `committers` store and commit. `control` is how all of them stop.
+//! `chain` runs the same threads on one task's share of a job.
 
+pub mod chain;
 mod checkpoint;
 mod committers;
 mod control;
@@ -23,17 +25,33 @@ use committers::Committers;
 use control::{Control, Event, Task};
 use coordinator::Coordinator;
 use crossbeam_channel::Receiver;
-use reader::Readers;
+use reader::{Command, Readers};
 use rtunnel_contract::Role;
 use rtunnel_job::diagnostics::Problem;
 pub use schedule::STREAMING_INTERVAL;
+pub use source::Dealer;
 use source::SharedSource;
 
 use super::{Outcome, Signals, prepare, wake_politely};
-use crate::plan::{Plan, PlanError};
+use crate::plan::{Plan, PlanError, Stage};
 use crate::plugin::Runtime;
 use crate::stage::Throttle;
 use crate::state::{Progress, StageState, StateFolder};
+
+/// Which of a job's tasks this process is. Instance n of a stage runs in task n modulo their number.
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub task: usize,
+    pub tasks: usize,
+}
+
+impl Place {
+    const ALONE: Self = Self { task: 0, tasks: 1 };
+
+    pub fn subtasks(self, stage: &Stage) -> impl ExactSizeIterator<Item = usize> + use<> {
+        (self.task..stage.context.parallelism).step_by(self.tasks)
+    }
+}
 
 /// With a folder, continues from its checkpoint and stores the next ones there.
 pub fn run(
@@ -86,7 +104,8 @@ fn move_rows<'job>(
         let mut coordinator = Coordinator::new(control, &readers, committers, events);
         let completed = begun.and_then(|()| {
             control.attempt(|| {
-                start_stages(scope, control, &readers, saved, &mut coordinator)?;
+                let mut add_reader = |source| coordinator.add_reader(source);
+                start_stages(scope, control, &readers, Place::ALONE, saved, &mut add_reader)?;
                 coordinator.run()
             })
         });
@@ -110,19 +129,21 @@ fn survey<'job>(control: &Control<'job>, saved: &[StageState]) -> Option<Vec<Sha
     })
 }
 
+/// `add_reader` takes a source's position, and gives the commands for one of its readers.
 fn start_stages<'scope>(
     scope: &'scope Scope<'scope, '_>,
     control: &'scope Control,
     readers: &'scope Readers,
+    place: Place,
     saved: &[StageState],
-    coordinator: &mut Coordinator,
+    add_reader: &mut dyn FnMut(usize) -> Receiver<Command>,
 ) -> Result<(), Problem> {
     let stages = &control.plan.stages;
-    for (position, (stage, ends)) in stages.iter().zip(flow::connect(stages)).enumerate() {
-        for (subtask, (inlet, outlet)) in ends.into_iter().enumerate() {
+    for (position, (stage, ends)) in stages.iter().zip(flow::connect(stages, place)).enumerate() {
+        for (subtask, (inlet, outlet)) in place.subtasks(stage).zip(ends) {
             let task = Task { stage: position, subtask };
             let state = saved[position].for_instance(subtask, stage.context.parallelism);
-            let commands = (stage.role() == Role::Source).then(|| coordinator.add_reader(position));
+            let commands = (stage.role() == Role::Source).then(|| add_reader(position));
             let work = move || match commands {
                 Some(commands) => reader::run(task, state, control, readers, commands, outlet),
                 None => operator::run(task, &state, control, inlet, outlet),

@@ -9,7 +9,7 @@ use rtunnel_job::diagnostics::Problem;
 
 use super::control::{Control, Event, Task};
 use super::flow::{Message, Outlet};
-use super::source::SharedSource;
+use super::source::{SharedSource, Splits};
 use crate::plugin::Assignment;
 use crate::stage::{Barrier, NAP, Reader, SharedThrottle, Step, too_few_rows};
 use crate::state::InstanceState;
@@ -75,7 +75,7 @@ pub fn run<'a>(
         reading: true,
         awaits_checkpoint: readers.await_checkpoint,
     };
-    thread.reader.done = source.enumerator.lock().is_none();
+    thread.reader.done = matches!(*source.splits.lock(), Splits::Ended);
     // A failure is recorded before the queues close, so that it is not taken for its own effect.
     let completed = control.attempt(|| thread.serve()) == Some(true);
     let ReaderThread { mut reader, outlet, .. } = thread;
@@ -175,12 +175,13 @@ impl ReaderThread<'_> {
     }
 
     fn read(&mut self) -> Result<Duration, Problem> {
-        let next_split = || match &mut *self.source.enumerator.lock() {
+        let next_split = || match &mut *self.source.splits.lock() {
             // A barrier is sent under this lock, with the enumerator's snapshot. A split taken
             // between the two snapshots would be in both.
-            Some(_) if !self.commands.is_empty() => Ok(Assignment::Later),
-            Some(enumerator) => enumerator.next_split(self.task.subtask),
-            None => Ok(Assignment::Exhausted),
+            Splits::Enumerator(_) if !self.commands.is_empty() => Ok(Assignment::Later),
+            Splits::Enumerator(enumerator) => enumerator.next_split(self.task.subtask),
+            Splits::Dealt(dealer) => Ok(dealer.next_split(self.task.stage, self.task.subtask)),
+            Splits::Ended => Ok(Assignment::Exhausted),
         };
         match self.reader.read(next_split, &mut self.outlet)? {
             Step::Rows(batch) => {

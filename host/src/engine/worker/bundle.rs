@@ -37,10 +37,12 @@ pub struct Bundle {
 }
 
 /// What a worker's messages call things on this engine.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct EngineTerms {
     pub name: String,
-    /// The command that stops a job with a savepoint.
+    /// What makes a Redis sink exactly once.
+    pub exactly_once_condition: String,
+    /// The command that stops a job with a savepoint, if the engine has those.
     pub stop_command: String,
     /// The flag that restores one.
     pub restore_flag: String,

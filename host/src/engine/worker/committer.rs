@@ -6,7 +6,6 @@
 use std::collections::BTreeMap;
 
 use anyhow::Context;
-use rtunnel_contract::Role;
 use rtunnel_job::diagnostics::Problem;
 
 use super::context::connect;
@@ -16,7 +15,7 @@ use super::saved::{self, Commits, CommitterState};
 use super::tally::{Report, Tally};
 use super::{Task, WorkerContext, unexpected};
 use crate::capability::{Support, was_exactly_once};
-use crate::stage::{Committer, check_bad_rows, too_few_rows};
+use crate::stage::Committer;
 use crate::state::Blob;
 
 pub struct CommitterTask<'a> {
@@ -80,37 +79,9 @@ impl<'a> CommitterTask<'a> {
         Ok(task)
     }
 
-    /// Whether what has come may be committed. It fails where the job as a whole has too many bad
-    /// rows or too few rows, which no other worker can know.
-    fn judge(&self) -> Result<bool, Problem> {
-        let (bundle, mut bad, mut taken_in) = (&self.worker.bundle, 0, 0);
-        for (position, (block, stage)) in bundle.job.blocks.iter().zip(&bundle.stages).enumerate() {
-            let (rows, rejected) = (
-                self.tally.sum(position, |counts| counts.rows),
-                self.tally.sum(position, |counts| counts.rejected),
-            );
-            bad += if stage.diverts { 0 } else { rejected };
-            taken_in += if block.role == Role::Source { rows + rejected } else { 0 };
-            if rows < stage.min_rows && self.input_ended {
-                let subject = format!("source {}", block.plugin);
-                return Err(Problem::about(
-                    block.at,
-                    &subject,
-                    &too_few_rows(rows, stage.min_rows).message,
-                ));
-            } else if rows < stage.min_rows {
-                return Ok(false);
-            }
-        }
-        let bad_rows = &self.worker.services.bad_rows;
-        bad_rows.continue_from(bad);
-        check_bad_rows(bad_rows, taken_in, bundle.job.settings.mode, self.input_ended)
-            .map(|()| true)
-    }
-
     /// Makes what has come the commits of this checkpoint.
     fn seal(&mut self, checkpoint: u64) -> Result<(), Problem> {
-        if !self.ended && self.judge()? {
+        if !self.ended && self.tally.judge(self.worker, self.input_ended)? {
             (self.checkpoint, self.ended) = (checkpoint, self.input_ended);
             self.pending.push(Commits {
                 checkpoint,

@@ -6,7 +6,7 @@
 use std::io::{self, Read, Write};
 
 /// Jar and binary ship together, so they must agree exactly.
-pub const PROTOCOL: i64 = 3;
+pub const PROTOCOL: i64 = 4;
 
 /// A request's code. Its number is a checkpoint's or a reader's.
 pub mod request {
@@ -25,7 +25,8 @@ pub mod request {
     pub const COMPLETE: u8 = 9;
 }
 
-/// A reply's code. Its number is the milliseconds until the next `WORK`, or -1 for never.
+/// A reply's code. Its number is the milliseconds until the next `WORK`, or -1 for never; from a
+/// driver or a chain, it is a reader's.
 pub mod reply {
     pub const OK: u8 = 0;
     /// The survey, the splits or the rows have come to their end.

@@ -1,35 +1,49 @@
-//! The child process that runs one instance of a job for a cluster engine, in the same sandbox as anywhere.
+//! The child process that runs a part of a job for a cluster engine, in the same sandbox as anywhere.
 //!
 //! The engine's jar starts it, gives it the planned job (`bundle`), and sends it the requests of
-//! `frame`. It is an `enumerator`, a `reader`, an `operator` or the job's one `committer`, and each
-//! of those has a `context`. Workers pass `record`s to each other through the engine, with their
-//! `tally` among them, and leave their `saved` state with it.
+//! `frame`. Every worker has a `context`, and counts in a `tally`.
+//!
+//! Where the engine moves the rows, as Flink does, a worker is one instance: an `enumerator`, a
+//! `reader`, an `operator` or the job's one `committer`. They pass `record`s to each other through
+//! the engine, and leave their `saved` state with it.
+//!
+//! Where the engine only runs tasks, as Spark does, each task is a `chain` of instances, and the
+//! job has one `driver`. They speak of the tasks' `shares`.
 
 pub mod bundle;
+mod chain;
 mod committer;
 mod context;
+mod driver;
 mod enumerator;
 pub mod frame;
 mod operator;
 mod reader;
 mod record;
 mod saved;
+mod shares;
 pub mod tally;
 
 use std::io::{BufReader, BufWriter, Write};
 use std::os::fd::AsFd;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use context::{Kind, WorkerContext};
 use frame::{Frame, PROTOCOL, reply, request, tag};
 use rtunnel_job::diagnostics::{Problem, eprint_line};
+use rustix::process::{Pid, getppid};
 
+use super::Outcome;
+use crate::plan::Plan;
 use crate::plugin::Runtime;
 use crate::sandbox::process;
 
 const BUFFER_BYTES: usize = 64 << 10;
+
+/// Says how a job has ended, where no client is there to say it.
+pub type Summarize = fn(&Plan, &Outcome, Duration);
 
 trait Task {
     /// Fills in the reply, which starts as `OK` with no timer.
@@ -41,8 +55,9 @@ trait Task {
     }
 }
 
-pub fn serve(runtime: &Arc<Runtime>, folder: PathBuf) -> anyhow::Result<()> {
-    end_with_parent()?;
+pub fn serve(runtime: &Arc<Runtime>, folder: PathBuf, summarize: Summarize) -> anyhow::Result<()> {
+    let parent = getppid();
+    end_with(parent, folder.clone())?;
     let mut input = BufReader::with_capacity(BUFFER_BYTES, std::io::stdin().lock());
     // Standard output itself would be flushed at each line break in the data.
     let output = std::fs::File::from(std::io::stdout().as_fd().try_clone_to_owned()?);
@@ -51,7 +66,7 @@ pub fn serve(runtime: &Arc<Runtime>, folder: PathBuf) -> anyhow::Result<()> {
     send(&Frame { number: PROTOCOL, ..Frame::default() })?;
 
     let first = Frame::read(&mut input)?;
-    let worker = WorkerContext::new(&first, runtime, folder)?;
+    let worker = WorkerContext::new(&first, runtime, folder.clone(), summarize)?;
     let (mut task, mut next) = (None::<Box<dyn Task>>, Some(first));
     while let Some(request) = next {
         let mut reply = Frame { code: reply::OK, number: -1, parts: Vec::new() };
@@ -67,22 +82,35 @@ pub fn serve(runtime: &Arc<Runtime>, folder: PathBuf) -> anyhow::Result<()> {
     }
     let closed = task.map_or(Ok(()), |mut task| task.close());
     worker.services.reporter.take_held().iter().chain(&closed.err()).for_each(log);
+    if getppid() != parent {
+        tidy_up(&folder);
+    }
     Ok(())
 }
 
 /// A busy process would not notice the end of its input. Linux's own signal for this comes when the
 /// thread that started the process ends, which is too early.
-fn end_with_parent() -> std::io::Result<()> {
-    let parent = rustix::process::getppid();
+fn end_with(parent: Option<Pid>, folder: PathBuf) -> std::io::Result<()> {
     let watch = move || {
-        while rustix::process::getppid() == parent {
+        while getppid() == parent {
             std::thread::sleep(Duration::from_millis(100));
         }
         // An idle one is pushing back what it has popped.
         std::thread::sleep(Duration::from_secs(1));
+        tidy_up(&folder);
         std::process::exit(1);
     };
     std::thread::Builder::new().name("parent".into()).spawn(watch).map(drop)
+}
+
+/// For a JVM that was killed: its workers' folders hold the job's TLS files and the binary.
+fn tidy_up(folder: &Path) {
+    if let Some(workers) = context::workers_folder(folder) {
+        _ = std::fs::remove_dir_all(folder);
+        _ = std::env::current_exe().map(std::fs::remove_file);
+        // The last worker finds it empty.
+        _ = std::fs::remove_dir(workers);
+    }
 }
 
 fn with_line(problem: &Problem) -> String {
@@ -111,13 +139,17 @@ fn open<'a>(
         Kind::Reader => Box::new(reader::ReaderTask::open(worker)?),
         Kind::Operator => Box::new(operator::OperatorTask::open(worker, request, reply)?),
         Kind::Committer => Box::new(committer::CommitterTask::open(worker, request, reply)?),
+        Kind::Driver => Box::new(driver::DriverTask::open(worker)?),
+        Kind::Chain => Box::new(chain::ChainTask::open(worker, request)?),
     })
 }
 
 /// Adds what plugins have printed, and the failure if there was one.
 fn finish_reply(worker: &WorkerContext, answered: Result<(), Problem>, reply: &mut Frame) {
-    let printed = worker.services.held_output.iter().map(|held| std::mem::take(&mut *held.lock()));
-    printed.filter(|text| !text.is_empty()).for_each(|text| reply.add(tag::PRINTED, text));
+    let printed = worker.take_printed();
+    if !printed.is_empty() {
+        reply.add(tag::PRINTED, printed);
+    }
     if let Err(mut problem) = answered {
         process::add_remedy(&mut problem.message);
         worker.services.reporter.take_held().iter().for_each(log);

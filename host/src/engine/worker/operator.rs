@@ -34,6 +34,18 @@ pub struct OperatorTask<'a> {
     snapshots: BTreeSet<usize>,
 }
 
+/// For an instance that the engine has started again.
+pub fn refuse_restart(stage: &Stage, worker: &WorkerContext) -> Result<(), Problem> {
+    if !stage.doubles_replayed_rows() || stage.allow_duplicates {
+        return Ok(());
+    }
+    let EngineTerms { name, exactly_once_condition, .. } = &worker.bundle.engine;
+    Err(stage.problem(fault!(
+        "{name} has restarted it, and it appends, so going on would double rows; set allow_duplicates = true if that will do. \
+         A Redis sink is exactly once {exactly_once_condition}"
+    )))
+}
+
 /// Refuses to go on where a sink may have appended rows that it is about to be given again.
 fn refuse_doubles(
     stage: &Stage,
@@ -43,15 +55,12 @@ fn refuse_doubles(
     if !stage.plan.appends || stage.allow_duplicates {
         return Ok(());
     }
-    let EngineTerms { name, stop_command, .. } = &worker.bundle.engine;
+    let stop_command = &worker.bundle.engine.stop_command;
     // A coordinator that takes over counts the attempts anew.
     let restarted = worker.task.attempt > 0
         || restored.iter().any(|state| state.submission == worker.bundle.submission);
-    if restarted && !stage.plan.exactly_once {
-        return Err(stage.problem(fault!(
-            "{name} has restarted it, and it appends, so going on would double rows; set allow_duplicates = true if that will do. \
-             A Redis sink is exactly once in a job with `checkpoint.interval`"
-        )));
+    if restarted {
+        refuse_restart(stage, worker)?;
     }
     // Only a sink whose capabilities save a state can have become exactly once since.
     let wrote_directly = |state: &OperatorState| {

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use rtunnel_contract::{Mode, fault};
-use rtunnel_job::Rate;
 use rtunnel_job::diagnostics::Problem;
 
 use super::frame::{Frame, reply, request};
@@ -41,10 +40,7 @@ impl<'a> ReaderTask<'a> {
         let (stage, settings) =
             (worker.own_stage(worker.task.job_id)?, &worker.bundle.job.settings);
         worker.services.bad_rows.open_file()?;
-        let share =
-            |rate: Option<u64>| rate.map(|rate| (rate / stage.context.parallelism as u64).max(1));
-        let job_rate =
-            Rate { rows: share(settings.job_rate.rows), bytes: share(settings.job_rate.bytes) };
+        let job_rate = settings.job_rate.divided(stage.context.parallelism);
         Ok(Self {
             worker,
             stage,

@@ -3,10 +3,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rtunnel_contract::Role;
 use rtunnel_job::diagnostics::Problem;
 use serde::{Deserialize, Serialize};
 
+use super::WorkerContext;
+use crate::plan::Plan;
 use crate::sandbox::TableCounts;
+use crate::stage::{check_bad_rows, too_few_rows};
 
 const MAX_WARNINGS: usize = 200;
 
@@ -51,6 +55,45 @@ impl Tally {
 
     pub fn sum(&self, stage: usize, figure: fn(&TableCounts) -> u64) -> u64 {
         self.stages.get(&stage).into_iter().flatten().map(figure).fold(0, u64::saturating_add)
+    }
+
+    /// Whether the rows that it counts may be committed. It fails where the job as a whole has too many bad
+    /// rows or too few rows, which no other worker can know.
+    pub(super) fn judge(&self, worker: &WorkerContext, input_ended: bool) -> Result<bool, Problem> {
+        let (bundle, mut bad, mut taken_in) = (&worker.bundle, 0, 0);
+        for (position, (block, stage)) in bundle.job.blocks.iter().zip(&bundle.stages).enumerate() {
+            let (rows, rejected) = (
+                self.sum(position, |counts| counts.rows),
+                self.sum(position, |counts| counts.rejected),
+            );
+            bad += if stage.diverts { 0 } else { rejected };
+            taken_in += if block.role == Role::Source { rows + rejected } else { 0 };
+            if rows < stage.min_rows && input_ended {
+                let subject = format!("source {}", block.plugin);
+                return Err(Problem::about(
+                    block.at,
+                    &subject,
+                    &too_few_rows(rows, stage.min_rows).message,
+                ));
+            } else if rows < stage.min_rows {
+                return Ok(false);
+            }
+        }
+        let bad_rows = &worker.services.bad_rows;
+        bad_rows.continue_from(bad);
+        check_bad_rows(bad_rows, taken_in, bundle.job.settings.mode, input_ended).map(|()| true)
+    }
+
+    /// Makes the counts the plan's own, for its summary.
+    pub fn add_to(&self, plan: &Plan) {
+        let mut bad_rows = 0;
+        for (position, stage) in plan.stages.iter().enumerate() {
+            for (table, counted) in self.stages.get(&position).into_iter().flatten().enumerate() {
+                stage.access.counts.update(table, |counts| counts.add(counted));
+                bad_rows += if stage.access.diverts { 0 } else { counted.rejected };
+            }
+        }
+        plan.services.bad_rows.continue_from(bad_rows);
     }
 }
 

@@ -24,6 +24,8 @@ pub struct SplitEnumerator {
     is_parallel: bool,
     /// Whether MySQL may be read in a transaction for each reader.
     may_scatter: bool,
+    /// A reader that asks for a split has not read its earlier ones, so no snapshot is let go.
+    splits_ahead: bool,
 }
 
 struct Database {
@@ -66,6 +68,7 @@ impl SplitEnumerator {
             splits: VecDeque::new(),
             is_parallel: context.parallelism > 1,
             may_scatter: asks_for_ranges || context.job.recovery,
+            splits_ahead: context.job.splits_ahead,
         };
         enumerator.take_back(splits)?;
         Ok(enumerator)
@@ -88,7 +91,7 @@ impl SplitEnumerator {
         }
         let is_held = |database: &&Database| matches!(database.sharing, Some(Sharing::Snapshot(_)));
         if self.databases.iter().filter(is_held).count() == MAX_SNAPSHOTS {
-            return Ok(None);
+            return Ok(self.splits_ahead.then_some(Sharing::OneReader(reader)));
         }
         let mut connection = database.session.open()?;
         if connection.facts().dialect == Dialect::MySql {
@@ -124,7 +127,7 @@ impl Enumerator for SplitEnumerator {
     fn next_split(&mut self, reader: usize) -> Result<Assignment> {
         for database in &mut self.databases {
             database.readers.remove(&reader);
-            if database.splits_left == 0 && database.readers.is_empty() {
+            if database.splits_left == 0 && database.readers.is_empty() && !self.splits_ahead {
                 database.sharing = None;
             }
         }

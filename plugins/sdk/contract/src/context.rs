@@ -38,6 +38,10 @@ pub struct JobInfo {
     /// The job's `checkpoint.interval`. Without it, a job that takes checkpoints has one of seconds.
     #[serde(default)]
     pub checkpoint_interval_ms: Option<u64>,
+    /// The engine takes all of an enumerator's splits before any is read, and may have a split read
+    /// again. The enumerator stays open until the job's end.
+    #[serde(default)]
+    pub splits_ahead: bool,
 }
 
 /// Everything that a plugin knows about its place in a job.

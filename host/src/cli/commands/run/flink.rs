@@ -1,17 +1,16 @@
 //! `run --engine flink`.
 
-use std::time::Instant;
+use std::process::Stdio;
 
-use anyhow::Context;
-use rtunnel_job::diagnostics::{MASK, eprint_line, say};
+use rtunnel_job::diagnostics::{MASK, say};
 use rtunnel_job::{Assignment, Document, Job, Problem, Reporter, assignments};
 
-use crate::capability::Support;
+use super::cluster;
 use crate::cli::arguments::Run;
 use crate::cli::output::check;
-use crate::cli::output::report::Report;
-use crate::cli::{Failure, Invocation, print};
-use crate::engine::flink::{self, Ending, Installation, Request, Submission};
+use crate::cli::{Failure, Invocation};
+use crate::engine::flink::{ENGINE, Installation, Request, Submission};
+use crate::engine::submit;
 use crate::plugin::Catalog;
 
 /// The `-i` arguments, fit for a command line: a value shows only if `show` would show it too.
@@ -48,64 +47,26 @@ pub fn run(
     invocation: &Invocation,
 ) -> Result<(), Failure> {
     let (runtime, reporter) = (&catalog.runtime.clone(), &invocation.reporter);
-    let started = Instant::now();
     let flink = Installation::locate()?;
     check_target(request, &flink)?;
     if !options.check && !options.print_command {
         flink.check_can_run()?;
     }
-    let base = (!options.check).then(Installation::jar).transpose()?;
+    let base = (!options.check).then(|| submit::find_jar(ENGINE)).transpose()?;
     let submission = Submission::plan(job, &mut catalog, &flink, reporter, !options.check)?;
     let plan = &submission.plan;
-    submission.warn_of_local_places();
+    submit::warn_of_local_places(plan, ENGINE);
     let Some(base) = base else {
         say(&check::grants(plan));
         return Ok(());
     };
-    // The client may have no way to the servers, and then the cluster finds out.
-    for sink in plan.stages.iter().filter(|stage| stage.plan.exactly_once && !options.print_command)
-    {
-        if let Ok(Support::Refused(refusal)) = sink.lifecycle().exactly_once_support() {
-            return Err(sink.problem(refusal).into());
-        }
-    }
-    let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-    let folder = tempfile::Builder::new().prefix("rtunnel-flink-").permissions(private).tempdir();
-    let folder = folder.context("cannot make a folder for the job's jar")?;
+    let folder = cluster::prepare(plan, options, ENGINE)?;
     let jar = submission.write_jar(&catalog, &base, folder.path())?;
     let variables = masked_variables(options, document, reporter);
     let command = submission.command(request, &variables, &flink, &jar);
     if options.print_command {
-        eprint_line(&format!(
-            "The job's jar is in {}. It holds the job's secrets, so remove it after use.",
-            folder.keep().display()
-        ));
-        return print(&command.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" "));
+        return cluster::print_command(&command, folder);
     }
-    match flink::follow(&command, folder.path(), plan, runtime).map_err(Failure::Failed)? {
-        Ending::Detached => {
-            invocation.report.iter().for_each(Report::note_detached);
-            say(&format!(
-                "Job {} was submitted; Flink's own pages and commands tell how it ends.",
-                plan.settings.name
-            ));
-            Ok(())
-        }
-        Ending::Ended { outcome, counted } => {
-            if counted {
-                invocation.summarize(plan, &outcome, started.elapsed());
-            }
-            Failure::unless_done(outcome)
-        }
-    }
-}
-
-/// For a shell.
-fn quoted(word: &str) -> String {
-    let is_plain = |character: char| character.is_alphanumeric() || "-_./=:,@+".contains(character);
-    if !word.is_empty() && word.chars().all(is_plain) {
-        word.into()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
-    }
+    let ending = submit::follow(&command, Some(folder.path()), Stdio::inherit(), plan, runtime);
+    cluster::conclude(ending, plan, ENGINE, invocation)
 }

@@ -77,7 +77,7 @@ impl LocalRun<'_> {
             job_id: self.folder.as_ref().map(StateFolder::job_id),
             connect: true,
             checkpoint_files: self.folder.as_ref().map(|folder| folder.checkpoint_files.clone()),
-            dry_run: false,
+            ..PlanOptions::default()
         };
         let plan =
             plan::plan(&self.job, &mut self.catalog, &self.invocation.reporter, plan_options)?;

@@ -1,8 +1,10 @@
 //! `run` and `show`.
 
+mod cluster;
 mod flink;
 pub mod local;
 mod recovery;
+mod spark;
 
 use std::sync::Arc;
 
@@ -14,7 +16,8 @@ use crate::cli::arguments::{JobFile, Run};
 use crate::cli::engine_choice::Engine;
 use crate::cli::output::check;
 use crate::cli::{Failure, Invocation, print};
-use crate::engine::flink::{Request, job_name};
+use crate::engine::flink::Request;
+use crate::engine::submit::{DEFAULT_NAME, written_name};
 use crate::plan::{self, PlanOptions};
 use crate::sandbox::{CheckpointFiles, Limits};
 
@@ -45,10 +48,10 @@ pub fn show(job: &JobFile, reveal: bool, invocation: &Invocation) -> Result<(), 
     print_json(&document.tree().to_json())
 }
 
-/// `flinks` are the arguments that go to Flink.
-pub fn run(options: &Run, flinks: &[String], invocation: &Invocation) -> Result<(), Failure> {
+/// `passed_on` are the arguments that go to a cluster engine.
+pub fn run(options: &Run, passed_on: &[String], invocation: &Invocation) -> Result<(), Failure> {
     let reporter = &invocation.reporter;
-    let engine = Engine::of(options)?;
+    let engine = Engine::of(options, passed_on)?;
     let mut document = load(&options.job, reporter)?;
     if options.encrypt && !options.check {
         document.encode_secrets(reporter)?;
@@ -72,13 +75,18 @@ pub fn run(options: &Run, flinks: &[String], invocation: &Invocation) -> Result<
         job.settings.protected.push((Purpose::JobFile, options.job.path()));
         job.settings.protected.extend(state_folder.map(|path| (Purpose::StateFolder, path.into())));
         job.settings.tolerate.extend(execution.tolerate.clone());
-        if let Engine::Flink { deploy_mode, target } = engine
-            && !execution.dry_run
-        {
-            job.settings.name = options.name.clone().unwrap_or(job_name(&job.settings));
-            let request =
-                Request { job_file: options.job.path(), deploy_mode, target, passed_on: flinks };
-            return flink::run(options, &request, document, job, catalog, invocation);
+        match engine {
+            Engine::Flink { deploy_mode, target } if !execution.dry_run => {
+                let name = options.name.clone().or(written_name(&job.settings));
+                job.settings.name = name.unwrap_or(DEFAULT_NAME.into());
+                let request =
+                    Request { job_file: options.job.path(), deploy_mode, target, passed_on };
+                return flink::run(options, &request, document, job, catalog, invocation);
+            }
+            Engine::Spark { deploy_mode } if !execution.dry_run => {
+                return spark::run(options, deploy_mode, passed_on, job, catalog, invocation);
+            }
+            _ => {}
         }
         job.settings.name = options.name.clone().unwrap_or(job.settings.name);
         if options.check {

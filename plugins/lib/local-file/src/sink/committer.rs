@@ -133,7 +133,13 @@ impl Committer {
             self.remove_leftovers()?;
         }
         if last {
-            staging_folders(tables).into_iter().try_for_each(WorkFolder::remove_if_empty)?;
+            // Where a killed task is run again, its first files are in no commit.
+            let remove = if self.job.splits_ahead {
+                WorkFolder::remove
+            } else {
+                WorkFolder::remove_if_empty
+            };
+            staging_folders(tables).into_iter().try_for_each(remove)?;
             remove_own_tmp_path(tables)?;
         }
         Ok(())

@@ -3,30 +3,21 @@ package rtunnel.flink;
 import static rtunnel.flink.FlinkJob.OUTLINE;
 
 import org.apache.flink.core.execution.JobClient;
-import org.apache.flink.util.ExceptionUtils;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-import rtunnel.worker.JobFault;
+import rtunnel.worker.ClientLink;
 
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStreamReader;
 import java.nio.charset.StandardCharsets;
-import java.util.Base64;
 import java.util.List;
 import java.util.concurrent.ExecutionException;
 
-/**
- * Talks to the rtunnel process that started this JVM, where there is one: in marked lines on
- * standard output, and through standard input. {@code host/src/engine/flink/client.rs} is that
- * side.
- */
+/** Follows and stops the job for the rtunnel process that started this JVM. */
 final class Client {
     private static final Logger LOG = LoggerFactory.getLogger(Client.class);
-
-    /** That process's private folder; null on a cluster. */
-    static final String FOLDER = System.getenv("RTUNNEL_CLIENT");
 
     private static final long RETRY_MILLISECONDS = 500;
 
@@ -34,54 +25,21 @@ final class Client {
 
     private Client() {}
 
-    static void say(String kind, byte[] content) {
-        System.out.println(
-                "\u001ertunnel " + kind + " " + Base64.getEncoder().encodeToString(content));
-    }
-
-    static void say(String kind, String content) {
-        say(kind, content.getBytes(StandardCharsets.UTF_8));
-    }
-
-    /** What a sink prints. */
-    static void print(byte[] text) {
-        if (FOLDER == null) {
-            System.out.write(text, 0, text.length);
-            System.out.flush();
-        } else {
-            say("printed", text);
-        }
-    }
-
     /** Flink's client would add pages of stack traces, so the JVM ends here. */
     static void exitWith(Throwable failure) {
         LOG.error("the job has failed", failure);
-        String own = JobFault.messageIn(failure);
         if (cancelled) {
-            say("stopped", "");
+            ClientLink.say("stopped", "");
         } else {
-            say("failure", own == null ? "Flink: " + causes(failure) : own);
+            ClientLink.sayFailure(OUTLINE, failure);
         }
         System.exit(1);
-    }
-
-    private static String causes(Throwable failure) {
-        StringBuilder text = new StringBuilder();
-        for (Throwable cause = ExceptionUtils.stripExecutionException(failure);
-                cause != null;
-                cause = cause.getCause()) {
-            String line = String.valueOf(cause.getMessage()).split("\n\tat ")[0];
-            if (text.indexOf(line) < 0 && !line.contains("Exception: ")) {
-                text.append(text.length() == 0 ? "" : "\n  because: ").append(line);
-            }
-        }
-        return text.length() == 0 ? failure.toString() : text.toString();
     }
 
     /** Waits for the job's end, and gives the committer's report. */
     static String follow(JobClient job, String savepoints)
             throws ExecutionException, InterruptedException {
-        say("following", "");
+        ClientLink.say("following", "");
         Thread listener = new Thread(() -> obey(job, savepoints), "rtunnel client");
         listener.setDaemon(true);
         listener.start();

@@ -34,8 +34,8 @@ final class FlinkWorker extends Worker {
     }
 
     @Override
-    protected void print(byte[] text) {
-        Client.print(text);
+    protected byte[] bundle() throws IOException {
+        return OUTLINE.bytes("bundle");
     }
 
     @Override

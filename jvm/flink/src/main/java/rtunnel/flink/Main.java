@@ -13,6 +13,8 @@ import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.streaming.api.operators.ChainingStrategy;
 import org.apache.flink.streaming.api.transformations.PhysicalTransformation;
 
+import rtunnel.worker.ClientLink;
+
 import java.io.IOException;
 import java.nio.file.Paths;
 import java.util.ArrayList;
@@ -40,10 +42,10 @@ public final class Main {
         OUTLINE.engineOptions().forEach(configuration::setString);
         Map<String, String> given =
                 Versions.options(StreamExecutionEnvironment.getExecutionEnvironment(configuration));
-        if (isLocal(given) && checkpointFolder(given) == null && Client.FOLDER != null) {
+        if (isLocal(given) && checkpointFolder(given) == null && ClientLink.FOLDER != null) {
             configuration.setString(
                     "state.checkpoints.dir",
-                    Paths.get(Client.FOLDER, "checkpoints").toUri().toString());
+                    Paths.get(ClientLink.FOLDER, "checkpoints").toUri().toString());
         }
         // The streaming runtime starts all subtasks at once, and would wait for slots for minutes.
         if (isLocal(given) && OUTLINE.is("checkpoints")) {
@@ -54,7 +56,7 @@ public final class Main {
     }
 
     public static void main(String[] arguments) throws Exception {
-        if (Client.FOLDER == null) {
+        if (ClientLink.FOLDER == null) {
             new Main().buildGraph().execute(OUTLINE.text("name"));
             return;
         }
@@ -76,7 +78,7 @@ public final class Main {
         }
         String report =
                 Client.follow(buildGraph().executeAsync(OUTLINE.text("name")), savepointFolder());
-        Client.say("report", report);
+        ClientLink.say("report", report);
         if (filesFolder() != null && report.contains("\"ended\":true")) {
             removeCheckpointFiles();
         }

@@ -12,7 +12,7 @@ import java.util.List;
  * codes.
  */
 public final class Frame {
-    static final long PROTOCOL = 3;
+    static final long PROTOCOL = 4;
 
     // Requests.
     public static final int OPEN = 1;

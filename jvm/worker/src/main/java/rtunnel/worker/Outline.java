@@ -1,5 +1,6 @@
 package rtunnel.worker;
 
+import java.io.ByteArrayOutputStream;
 import java.io.DataInputStream;
 import java.io.IOException;
 import java.io.InputStream;
@@ -51,6 +52,18 @@ public final class Outline {
                             + "`");
         }
         return input;
+    }
+
+    /** The whole of something that rtunnel has put into the jar. */
+    public byte[] bytes(String name) throws IOException {
+        try (InputStream input = resource(name)) {
+            ByteArrayOutputStream content = new ByteArrayOutputStream();
+            byte[] buffer = new byte[8192];
+            for (int length = input.read(buffer); length >= 0; length = input.read(buffer)) {
+                content.write(buffer, 0, length);
+            }
+            return content.toByteArray();
+        }
     }
 
     public String text(String name) {

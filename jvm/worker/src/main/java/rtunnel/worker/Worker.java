@@ -4,11 +4,9 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 import java.io.BufferedReader;
-import java.io.ByteArrayOutputStream;
 import java.io.DataInputStream;
 import java.io.DataOutputStream;
 import java.io.IOException;
-import java.io.InputStream;
 import java.io.InputStreamReader;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
@@ -58,10 +56,10 @@ public abstract class Worker implements AutoCloseable {
     /** A failure that the engine must not retry, since it would only come again. */
     protected abstract RuntimeException fatal(String message);
 
-    /** Shows what a sink prints. */
-    protected abstract void print(byte[] text);
-
     protected abstract void count(String metric, long amount);
+
+    /** The planned job. */
+    protected abstract byte[] bundle() throws IOException;
 
     /** Starts the process, and sends it the job and what {@code request} holds. */
     public Frame open(Frame request) throws IOException {
@@ -70,17 +68,6 @@ public abstract class Worker implements AutoCloseable {
             throw cannotRun(exitReport());
         }
         return call(request.add(Frame.BUNDLE, bundle()));
-    }
-
-    private byte[] bundle() throws IOException {
-        try (InputStream input = outline.resource("bundle")) {
-            ByteArrayOutputStream bundle = new ByteArrayOutputStream();
-            byte[] buffer = new byte[8192];
-            for (int length = input.read(buffer); length >= 0; length = input.read(buffer)) {
-                bundle.write(buffer, 0, length);
-            }
-            return bundle.toByteArray();
-        }
     }
 
     /** An enumerator may be closed while another thread is opening it. */
@@ -122,7 +109,7 @@ public abstract class Worker implements AutoCloseable {
             LOG.debug("the worker is gone, and the end of its output will say so", error);
         }
         Frame reply = nextReply().orElseThrow(this::died);
-        reply.all(Frame.PRINTED).forEach(part -> print(part.bytes));
+        reply.all(Frame.PRINTED).forEach(part -> ClientLink.print(part.bytes));
         for (Frame.Part metric : reply.all(Frame.METRIC)) {
             String[] nameAndAmount = metric.text().split(" ");
             count(nameAndAmount[0], Long.parseLong(nameAndAmount[1]));

@@ -1,4 +1,4 @@
-//! Runs `bin/flink`, and follows the job to its end.
+//! Runs the engine's command, and follows the job to its end.
 //!
 //! The jar's main class talks to this process in marked lines on standard output, and is told to
 //! stop the job through standard input. `Client.java` is that side.
@@ -13,6 +13,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use rtunnel_contract::Mode;
 use rtunnel_job::Problem;
 use rtunnel_job::diagnostics::eprint_line;
+use rustix::process::{Pid, Signal, kill_process};
 
 use crate::capability::{Lifecycle, console};
 use crate::engine::worker::tally::Report;
@@ -23,10 +24,12 @@ use crate::plugin::Runtime;
 const MARK: &str = "\u{1e}rtunnel ";
 
 pub enum Ending {
-    /// Flink took the job and did not wait for it.
+    /// The engine took the job and did not wait for it.
     Detached,
     /// With `counted`, the plan's counts are the job's.
     Ended { outcome: Outcome, counted: bool },
+    /// The command has failed, and the main class has not said why.
+    Unexplained(Problem),
 }
 
 /// What the main class has said.
@@ -39,10 +42,12 @@ struct ClientMessages {
     failure: Option<Problem>,
 }
 
-/// `folder` is for what a local cluster must store somewhere.
+/// `folder` is the private one that the main class may use. Without one, that class runs on another
+/// machine, so a signal ends only the command. `errors` takes the command's standard error.
 pub fn follow(
     command: &[String],
-    folder: &Path,
+    folder: Option<&Path>,
+    errors: Stdio,
     plan: &Plan,
     runtime: &Arc<Runtime>,
 ) -> Result<Ending, Problem> {
@@ -50,16 +55,20 @@ pub fn follow(
     let cannot_run = |error| Problem::new(format!("cannot run {}: {error}", command[0]));
     let mut child = Command::new(&command[0])
         .args(&command[1..])
-        .env("RTUNNEL_CLIENT", folder)
+        .env_remove("RTUNNEL_CLIENT")
+        .envs(folder.map(|folder| ("RTUNNEL_CLIENT", folder)))
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
-        // A terminal's Ctrl-C would otherwise end Flink's client before it has stopped the job.
+        .stderr(errors)
+        // A terminal's Ctrl-C would otherwise end the engine's client before it has stopped the job.
         .process_group(0)
         .spawn()
         .map_err(cannot_run)?;
     let (mut input, signal) = (child.stdin.take(), signals.clone().first());
+    let to_end = folder.is_none().then(|| Pid::from_child(&child));
     let relay = runtime.io.spawn(async move {
         signal.await;
+        to_end.map(|command| kill_process(command, Signal::TERM));
         input.as_mut().map(|input| input.write_all(b"stop\n"));
         // The end of its input tells the main class that this process is gone.
         std::future::pending::<()>().await;
@@ -75,11 +84,18 @@ pub fn follow(
 
     let ended = |outcome| Ok(Ending::Ended { outcome, counted: false });
     match messages {
+        ClientMessages { failure, report: Some(report), .. } => {
+            let outcome = conclude(report, plan, &signals);
+            Ok(Ending::Ended { outcome: failure.map_or(outcome, Outcome::Failed), counted: true })
+        }
         ClientMessages { failure: Some(problem), .. } => ended(Outcome::Failed(problem)),
-        ClientMessages { report: Some(report), .. } => Ok(conclude(report, plan, &signals)),
         ClientMessages { stopped: true, .. } => ended(Outcome::Interrupted),
         ClientMessages { following: false, .. } if status.success() => Ok(Ending::Detached),
-        _ => ended(Outcome::Failed(Problem::new(format!(
+        _ if folder.is_none() && signals.has_come() => {
+            eprint_line("The job may still run on the cluster; stop it there.");
+            ended(Outcome::Interrupted)
+        }
+        _ => Ok(Ending::Unexplained(Problem::new(format!(
             "{} ended ({status}) before the job did; what it said is above",
             command[0]
         )))),
@@ -107,27 +123,21 @@ impl ClientMessages {
     }
 }
 
-fn conclude(report: Report, plan: &Plan, signals: &Signals) -> Ending {
-    let (Report { tally, ended, job_id, saved_states }, services) = (report, &plan.services);
-    tally.warnings.iter().for_each(|warning| services.reporter.notice(warning));
-    let mut bad_rows = 0;
+fn conclude(report: Report, plan: &Plan, signals: &Signals) -> Outcome {
+    let Report { tally, ended, job_id, saved_states } = report;
+    tally.warnings.iter().for_each(|warning| plan.services.reporter.notice(warning));
+    tally.add_to(plan);
     for (position, stage) in plan.stages.iter().enumerate() {
-        for (table, counted) in tally.stages.get(&position).into_iter().flatten().enumerate() {
-            stage.access.counts.update(table, |counts| counts.add(counted));
-            bad_rows += if stage.access.diverts { 0 } else { counted.rejected };
-        }
         if let Some(saved_state) = saved_states.get(&position) {
             remove_markers(stage, &format!("{job_id}-{position}"), saved_state);
         }
     }
-    services.bad_rows.continue_from(bad_rows);
     let is_complete = ended && tally.covers_the_input();
-    let outcome = match plan.settings.mode {
+    match plan.settings.mode {
         Mode::Streaming if signals.has_come() || !is_complete => Outcome::Drained,
         _ if is_complete => Outcome::Finished,
         _ => Outcome::Interrupted,
-    };
-    Ending::Ended { outcome, counted: true }
+    }
 }
 
 /// Only a job that has finished can no longer be restored, and only its client sees that.

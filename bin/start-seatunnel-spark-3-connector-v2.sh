@@ -1,0 +1,1 @@
+start-seatunnel-spark-3.5-connector-v2.sh

@@ -1,0 +1,4 @@
+#!/usr/bin/env bash
+# Takes SeaTunnel's arguments, and runs the job on Spark. One jar serves every version of Spark, so
+# the launchers of the other families are links to this one.
+exec "$(dirname "$(readlink -f "$0")")/run-on.sh" spark "$@"
