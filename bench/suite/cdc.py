@@ -83,11 +83,15 @@ def await_row(server: Server, job: subprocess.Popen[bytes], holding: bytes) -> f
 
 def check(database: Database, server: Server) -> None:
     expect("the number of keys", server.output.dbsize(), ROWS)
-    rows = [line.split("\t") for line in database.sql("SELECT id, age, changed FROM users").splitlines()]
+    rows = [
+        line.split("\t") for line in database.sql("SELECT id, age, changed FROM users").splitlines()
+    ]
     for start in range(0, ROWS, 10_000):
         page = rows[start : start + 10_000]
         cached = map(json.loads, server.output.mget(f"user:{row[0]}" for row in page))
-        expect("a page", [[str(it[name]) for name in ("id", "age", "changed")] for it in cached], page)
+        expect(
+            "a page", [[str(it[name]) for name in ("id", "age", "changed")] for it in cached], page
+        )
 
 
 def follow(name: str, database: Database, server: Server, rtunnel: Path) -> None:

@@ -25,7 +25,9 @@ class Database:
     """The command line of its client, which reads statements and prints cells between tabs."""
 
     def sql(self, statements: str) -> str:
-        ended = subprocess.run(self.client, input=statements, capture_output=True, text=True)
+        ended = subprocess.run(
+            self.client, input=statements, capture_output=True, text=True, check=False
+        )
         expect(f"the answer to {statements:.80}", ended.stderr, "")
         return ended.stdout
 
@@ -45,9 +47,9 @@ def postgres(folder: Path, port: int) -> tuple[list[str], list[str], list[str]]:
         owner = ["setpriv", "--reuid", "nobody", "--regid", "nogroup", "--clear-groups"]
     place = ["-h", str(folder), "-p", str(port), "-U", "root"]
     return (
-        [*owner, program("initdb"), *"-D data -U root -A trust --no-sync".split()],
+        [*owner, program("initdb"), *["-D", "data", "-U", "root", "-A", "trust", "--no-sync"]],
         [*owner, program("postgres"), "-k", str(folder), "-p", str(port)]
-        + "-D data -h 127.0.0.1 -F --wal_level=logical --max_wal_size=4GB".split(),
+        + ["-D", "data", "-h", "127.0.0.1", "-F", "--wal_level=logical", "--max_wal_size=4GB"],
         [program("psql"), "-XAtq", "-F\t", *place, "postgres"],
     )
 
@@ -55,7 +57,7 @@ def postgres(folder: Path, port: int) -> tuple[list[str], list[str], list[str]]:
 def mysql(name: str, folder: Path, port: int) -> tuple[list[str], list[str], list[str]]:
     common = ["--no-defaults", f"--datadir={folder}/data", *(["--user=root"] * IS_ROOT)]
     serving = [f"--port={port}", f"--socket={folder}/socket", "--bind-address=127.0.0.1"]
-    serving += "--log-bin=binlog --sync-binlog=0 --innodb-flush-log-at-trx-commit=0".split()
+    serving += ["--log-bin=binlog", "--sync-binlog=0", "--innodb-flush-log-at-trx-commit=0"]
     serving += ["--innodb-buffer-pool-size=1G"]
     talking = ["--no-defaults", "-BN", "-uroot", "-S", f"{folder}/socket"]
     if name == "MariaDB":
@@ -65,7 +67,7 @@ def mysql(name: str, folder: Path, port: int) -> tuple[list[str], list[str], lis
             [program("mariadb"), *talking],
         )
     programs = TOOLS / "mysql-8.4/bin"
-    serving += "--loose-mysqlx=0 --gtid-mode=ON --enforce-gtid-consistency=ON".split()
+    serving += ["--loose-mysqlx=0", "--gtid-mode=ON", "--enforce-gtid-consistency=ON"]
     return (
         [f"{programs}/mysqld", *common, "--initialize-insecure"],
         [f"{programs}/mysqld", *common, *serving],
@@ -83,7 +85,9 @@ def started(name: str) -> Iterator[Database]:
         with subprocess.Popen(serve, cwd=folder, stderr=subprocess.DEVNULL) as process:
             try:
                 # The socket in its own folder proves that the server is this one.
-                while subprocess.run(client, input=b"SELECT 1", capture_output=True).returncode:
+                while subprocess.run(
+                    client, input=b"SELECT 1", capture_output=True, check=False
+                ).returncode:
                     expect("the server's exit code", process.poll(), None)
                     time.sleep(0.2)
                 database = Database(is_postgres, port, client)

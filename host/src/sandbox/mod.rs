@@ -64,6 +64,8 @@ pub struct Services {
     pub cancel: CancellationToken,
     /// The run before this one may have written rows that this one reads and writes again.
     pub replays: AtomicBool,
+    /// A cluster engine restores this process, so nothing tells how the run before it ended.
+    pub is_worker: bool,
     /// The job is failing of something that a start from its last checkpoint mends.
     pub restart_mends: Arc<AtomicBool>,
     /// Changes whenever the job is edited in a way that may mend a bad row.

@@ -98,7 +98,7 @@ fn unlogged_cascades_are_counted_where_they_are_allowed() {
         setup
             .database
             .sql("ALTER TABLE t ADD FOREIGN KEY (id) REFERENCES parents (id) ON UPDATE CASCADE");
-        running.wait().ended(1, &["DROP FOREIGN KEY"]);
+        running.wait().ended(1, &["was given a foreign key", AFRESH, "allow_unlogged_cascades"]);
         let mut running = setup.follow("allow_unlogged_cascades = true");
         setup.database.sql("DELETE FROM parents WHERE id = 3");
         setup.catch_up(&mut running);
@@ -175,5 +175,66 @@ fn a_log_is_followed_through_its_files_and_never_across_a_gap() {
                 "log_bin_compress",
             );
         }
+    }
+}
+
+#[test]
+fn what_reaches_a_table_without_naming_it_or_is_undone_since_stops_the_job() {
+    for engine in mysql_engines() {
+        let setup = Setup::new(engine);
+        setup.database.sql(
+            "CREATE TABLE u (id int); CREATE TRIGGER renames AFTER INSERT ON u FOR EACH ROW UPDATE t SET name = 'z'",
+        );
+        stops(
+            &setup,
+            "SET binlog_format = STATEMENT; INSERT INTO u VALUES (1)",
+            "through a trigger",
+        );
+
+        let setup = Setup::new(engine);
+        setup.database.sql("ALTER TABLE t PARTITION BY LIST (id) (PARTITION a VALUES IN (1, 2))");
+        let narrowing = "ALTER TABLE t REORGANIZE PARTITION a INTO (PARTITION a VALUES IN (1))";
+        stops(&setup, narrowing, "may have lost rows");
+
+        let setup = Setup::new(engine);
+        setup.follow("").stop("TERM").succeeded();
+        setup.database.sql(
+            "CREATE TABLE p (id int PRIMARY KEY); INSERT INTO p VALUES (1), (2);
+             ALTER TABLE t ADD CONSTRAINT fk FOREIGN KEY (id) REFERENCES p (id) ON DELETE CASCADE;
+             DELETE FROM p WHERE id = 2; ALTER TABLE t DROP FOREIGN KEY fk",
+        );
+        setup.resume("").ended(1, &["was given a foreign key", AFRESH]);
+    }
+}
+
+/// A MariaDB is known by its `server_id`, so with another it passes for a promoted replica.
+#[test]
+fn another_server_is_followed_only_from_a_place_that_covers_all_that_the_sinks_have() {
+    let setup = Setup::on(Database::logged_alone(Engine::MariaDb, ""));
+    let fail_over = |id: u32| setup.database.sql(&format!("SET GLOBAL server_id = {id}"));
+    let refusal = ["another server has taken over", "--tolerate server_restart"];
+    setup.follow("").stop("TERM").succeeded();
+    fail_over(2);
+    setup.follow("").kill();
+    fail_over(3);
+    setup.resume("").ended(1, &refusal);
+    let tolerating = [STATE, &["--tolerate", "server_restart"]].concat();
+    let mut running = setup.scratch.start(&setup.job("", ""), &tolerating);
+    setup.catch_up(&mut running);
+    running.stop("TERM").ended(0, &["tolerated: server_restart"]);
+
+    // Stopped cleanly, first in the middle of a transaction and then in the middle of a snapshot.
+    let slow = setup
+        .job("", "")
+        .replace(STREAMING, &format!("{STREAMING}, read_limit.rows_per_second = 500"));
+    setup.database.sql("INSERT INTO t SELECT seq, 'x' FROM seq_3_to_30000");
+    for id in [4, 5] {
+        let mut running = setup.scratch.start(&slow, STATE);
+        running.until("it has begun on the rows", |_| setup.redis.call::<usize>("DBSIZE") > 100);
+        running.stop("TERM").succeeded();
+        fail_over(id);
+        setup.resume("").ended(1, &refusal);
+        std::fs::remove_dir_all(setup.scratch.path("state")).unwrap();
+        setup.redis.script("FLUSHALL");
     }
 }

@@ -247,3 +247,16 @@ fn the_slot_waits_for_a_transaction_that_is_open_at_the_start() {
         setup.until_cached(&mut running, &["t:1|a", "t:2|b", "t:3|slow"]);
     });
 }
+
+#[test]
+fn a_partition_that_was_unlogged_for_a_while_stops_the_job() {
+    let known = "ALTER TABLE high SET UNLOGGED; DELETE FROM high; ALTER TABLE high SET LOGGED";
+    let new = "CREATE UNLOGGED TABLE new PARTITION OF t FOR VALUES FROM (10) TO (20);
+        ALTER TABLE new REPLICA IDENTITY FULL; INSERT INTO t VALUES (10, 'x'); ALTER TABLE new SET LOGGED";
+    for statements in [known, new] {
+        let setup = partitioned();
+        setup.follow("").stop("TERM").succeeded();
+        setup.database.sql(statements);
+        setup.resume("").ended(1, &["was rewritten, as SET UNLOGGED", AFRESH]);
+    }
+}

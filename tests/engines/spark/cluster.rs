@@ -80,7 +80,7 @@ fn launch(shared: &Scratch, class: &str, name: &str, port: u16, arguments: &[&st
         .env("SPARK_LOCAL_IP", "127.0.0.1")
         .env("SPARK_LOCAL_DIRS", shared.path("tmp"))
         .env("SPARK_DAEMON_JAVA_OPTS", QUICK_JVM)
-        .stderr(File::create(shared.path(&format!("{name}.log"))).unwrap());
+        .stderr(File::create(shared.path(format!("{name}.log"))).unwrap());
     Process::spawn(&mut command)
 }
 

@@ -103,6 +103,7 @@ impl WorkerContext {
         let has_checkpoints = !matches!(task.part, Kind::Driver | Kind::Chain);
         let files = has_checkpoints.then(|| Arc::new(CheckpointFiles::new(&folder)));
         let mut services = plan::services(&bundle.job, Arc::new(reporter), files);
+        services.is_worker = true;
         services.held_output = Some(HeldOutput::new(task.part == Kind::Chain));
         services.revision = bundle.identity.revision(&bundle.job.settings).into();
         Ok(Self {

@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::outbox::{Outbox, Page, Place, Position};
 use super::prerequisites::Unmet;
-use super::settings::Stop;
+use super::settings::{Startup, Stop};
 use super::subscription::{Followed, Subscription};
 use crate::capability::sql::driver::{first_to_answer, within};
 use crate::capability::sql::{Endpoint, Grant, Trouble};
@@ -83,10 +83,10 @@ pub trait LogSource: Sized {
     /// The server's clock in milliseconds since 1970, and the bytes of log that it must keep.
     async fn measure(&mut self, needed_from: &Self::Place) -> Result<(i64, Option<u64>), Trouble>;
 
-    /// Makes the log's present end the place to stop at.
-    async fn stop_at_end(&mut self) -> Result<(), Trouble> {
-        Ok(())
-    }
+    /// This place, moved to the log's present end.
+    async fn end_of_log(&mut self, place: &Self::Place) -> Result<Self::Place, Trouble>;
+
+    fn stop_at(&mut self, _end: &Self::Place) {}
 
     fn has_ended(&self, _place: &Self::Place) -> bool {
         false
@@ -125,8 +125,15 @@ async fn open<S: LogSource>(
 ) -> Result<(S, Position<S::Place>), Fault> {
     let mut source: S = connect(subscription, grant).await?;
     let position = match saved {
-        Some(position) => Ok(position),
-        None => source.fix_place().await.map(Position::new),
+        Some(mut position) => {
+            position.lags_sinks |= subscription.may_have_run_on();
+            Ok(position)
+        }
+        None => source.fix_place().await.map(|place| {
+            let mut position = Position::new(place);
+            position.lags_sinks = subscription.settings.startup == Startup::Initial;
+            position
+        }),
     };
     Ok((source, position.map_err(|trouble| trouble.into_fault(&subscription.endpoint.server()))?))
 }
@@ -226,10 +233,16 @@ impl<P: Place> Feed<P> {
         self.outbox.seal();
         let (mut gathering, mut ticks) = (every(GATHERING_TIME), every(TICK));
         let (mut tick, mut silence) = (0, Duration::ZERO);
-        let mut lacks_end = self.subscription.settings.stop == Stop::Latest;
+        // The log's end as of when the snapshot was done.
+        let mut horizon: Option<P> = None;
         let (pages, closing) = (self.ends.pages.clone(), self.ends.closing.clone());
         let mut closed = std::pin::pin!(closing.cancelled());
         loop {
+            if self.outbox.lags_sinks()
+                && horizon.as_ref().is_some_and(|end| self.outbox.place().has_reached(end))
+            {
+                self.outbox.note_caught_up();
+            }
             let is_blocked = !self.outbox.sealed.is_empty();
             // A page without rows only tells of a new place, which can wait behind other pages.
             let is_due = self.outbox.has_news()
@@ -245,9 +258,11 @@ impl<P: Place> Feed<P> {
                     within(patience, self.report(source)).await?;
                     return within(patience, source.check(&mut self.outbox)).await;
                 }
-                () = self.ends.reading.cancelled(), if lacks_end => {
-                    within(patience, source.stop_at_end()).await?;
-                    lacks_end = false;
+                () = self.ends.reading.cancelled(), if horizon.is_none() => {
+                    let end = horizon.insert(within(patience, source.end_of_log(self.outbox.place())).await?);
+                    if self.subscription.settings.stop == Stop::Latest {
+                        source.stop_at(end);
+                    }
                 }
                 _ = ticks.tick() => {
                     silence += if is_blocked { Duration::ZERO } else { TICK };

@@ -17,13 +17,20 @@ const VERSION: u32 = 1;
 const PAGE_ROWS: usize = 1000;
 
 /// Where one kind of log goes on.
-pub trait Place: Clone + Display + Serialize + DeserializeOwned + Send + Sync + 'static {}
+pub trait Place: Clone + Display + Serialize + DeserializeOwned + Send + Sync + 'static {
+    /// Both are in one server's log.
+    fn has_reached(&self, other: &Self) -> bool;
+}
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Position<P> {
     version: u32,
     pub place: P,
     begun: Option<Progress>,
+    /// The sinks may have rows that are newer than the place: from a snapshot, or from a run that
+    /// went on after its last checkpoint. It holds until the log has been read as far as those.
+    #[serde(default)]
+    pub lags_sinks: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -34,7 +41,7 @@ struct Progress {
 
 impl<P: Place> Position<P> {
     pub fn new(place: P) -> Self {
-        Self { version: VERSION, place, begun: None }
+        Self { version: VERSION, place, begun: None, lags_sinks: false }
     }
 
     pub fn decode(text: &str) -> Result<Self, Fault> {
@@ -112,6 +119,19 @@ impl<P: Place> Outbox<P> {
     pub fn place_mut(&mut self) -> &mut P {
         self.has_moved = true;
         &mut self.position.place
+    }
+
+    pub fn lags_sinks(&self) -> bool {
+        self.position.lags_sinks
+    }
+
+    pub fn note_caught_up(&mut self) {
+        (self.position.lags_sinks, self.has_moved) = (false, true);
+    }
+
+    /// Whether a server that has all before the place also has all that the sinks were given.
+    pub fn place_covers_sinks(&self) -> bool {
+        !self.position.lags_sinks && self.position.begun.is_none()
     }
 
     /// `transaction` is a name that it also has when it is read again.
@@ -197,7 +217,11 @@ mod tests {
     use crate::capability::sql::Parameter;
 
     /// The number of whole transactions.
-    impl Place for usize {}
+    impl Place for usize {
+        fn has_reached(&self, other: &Self) -> bool {
+            self >= other
+        }
+    }
 
     /// Each transaction lists its changes' tables. Gives each page's changes by number, and the position behind it.
     fn read(log: &[Vec<usize>], from: Position<usize>) -> Vec<(Vec<u8>, String)> {

@@ -2,11 +2,12 @@
 
 use std::fmt::Display;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use rtunnel_contract::change_log::{CapturedColumn, CapturedTable, UniqueKey};
-use rtunnel_contract::fault;
+use rtunnel_contract::{Tolerance, fault};
 use rtunnel_job::diagnostics::{printable_line, say};
 
 use super::Settings;
@@ -48,6 +49,28 @@ impl Subscription {
     /// Whether a later run can go on where this one stops.
     pub fn is_continuable(&self) -> bool {
         self.access.is_continuable
+    }
+
+    /// Whether the run before this one may have given rows after its last checkpoint.
+    pub fn may_have_run_on(&self) -> bool {
+        let services = &self.access.services;
+        services.is_worker || services.replays.load(Ordering::Relaxed)
+    }
+
+    /// For going on with another server, which has all before the place.
+    pub fn fail_over(&self, place_covers_sinks: bool) -> Result<(), Trouble> {
+        let loss = Tolerance::ServerRestart;
+        if place_covers_sinks {
+            Ok(())
+        } else if self.access.services.tolerate.contains(loss) {
+            self.access.counts.tolerated(loss, 1);
+            Ok(())
+        } else {
+            Err(Trouble::Unusable(format!(
+                "another server has taken over, and may lack changes that the sinks have, since the job had not caught up or was not stopped by a signal; \
+                 clear the sinks' keys and start the job afresh, or if this server has all that the last one committed, continue with --tolerate {loss}"
+            )))
+        }
     }
 
     pub fn say(&self, message: &str) {

@@ -125,6 +125,25 @@ impl Catalog {
         self.variable("version").contains("MariaDB")
     }
 
+    /// In lower case, the database and name of all by which a statement can write to tables that it does not name.
+    /// None unless the user can see all triggers.
+    pub async fn indirect_writers(&mut self) -> Result<Option<Vec<Vec<String>>>, Trouble> {
+        let rights = "SELECT 1 FROM information_schema.USER_PRIVILEGES WHERE PRIVILEGE_TYPE = 'TRIGGER' \
+                      AND HEX(REPLACE(GRANTEE, '''', '')) = HEX(CURRENT_USER())";
+        if self.select(rights).await?.is_empty() {
+            return Ok(None);
+        }
+        let mut names = Vec::new();
+        for query in [
+            "SELECT LOWER(EVENT_OBJECT_SCHEMA), LOWER(EVENT_OBJECT_TABLE) FROM information_schema.TRIGGERS",
+            "SELECT LOWER(TABLE_SCHEMA), LOWER(TABLE_NAME) FROM information_schema.TABLES WHERE TABLE_TYPE = 'VIEW'",
+            "SELECT LOWER(ROUTINE_SCHEMA), LOWER(ROUTINE_NAME) FROM information_schema.ROUTINES",
+        ] {
+            names.extend(self.select(query).await?);
+        }
+        Ok(Some(names))
+    }
+
     /// What tells it from the servers that replicate it.
     pub fn identity(&self) -> &str {
         self.variable(if self.is_mariadb() { "server_id" } else { "server_uuid" })

@@ -1,5 +1,6 @@
 //! The events of the binary log: where its transactions begin and end, and what they change.
 
+use std::collections::HashSet;
 use std::io;
 
 use bytes::Buf;
@@ -307,13 +308,38 @@ impl Binlog {
 
     async fn judge(&mut self, tokens: &[Token], database: &str) -> Result<(), Trouble> {
         let statement = Statement { tokens, database, ignores_case: self.ignores_case() };
+        let mut is_harmless = false;
         for (nth, table) in self.subscription.tables.clone().iter().enumerate() {
             match statement.effect_on(table) {
                 Some(Effect::Truncates) => self.subscription.truncated(nth)?,
                 Some(Effect::Diverges(how)) => {
                     return Err(diverged(format_args!("{} {how}", title(table))));
                 }
-                Some(Effect::Alters) => self.cascades[nth] = self.inspect(table).await?.cascades,
+                Some(Effect::AddsCascade)
+                    if !self.subscription.settings.allows_cascades && !self.logs_cascades() =>
+                {
+                    return Err(diverged(format_args!(
+                        "{} was given a foreign key whose CASCADE or SET NULL changes rows without logging them (allow_unlogged_cascades = true goes on)",
+                        title(table)
+                    )));
+                }
+                Some(Effect::Alters | Effect::AddsCascade) => {
+                    self.cascades[nth] = self.inspect(table).await?.cascades
+                }
+                Some(Effect::MayWrite) if is_harmless => {}
+                Some(Effect::MayWrite) => {
+                    let indirect = self.catalog.indirect_writers().await?;
+                    let names = statement.names().chain([database]).map(str::to_lowercase);
+                    let names: HashSet<String> = names.collect();
+                    let is_named = |parts: &Vec<String>| parts.iter().all(|it| names.contains(it));
+                    is_harmless = indirect.is_some_and(|indirect| !indirect.iter().any(is_named));
+                    if !is_harmless {
+                        return Err(diverged(format_args!(
+                            "a write that was logged as a statement, by a session's binlog_format, may have changed {} through a trigger, view or function",
+                            title(table)
+                        )));
+                    }
+                }
                 None => {}
             }
         }

@@ -66,7 +66,14 @@ enum Gtids {
     MariaDb(GtidPosition),
 }
 
-impl outbox::Place for Place {}
+impl outbox::Place for Place {
+    fn has_reached(&self, other: &Self) -> bool {
+        self.offset
+            .as_ref()
+            .zip(other.offset.as_ref())
+            .is_some_and(|(own, end)| own.has_reached(end))
+    }
+}
 
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -210,8 +217,10 @@ impl LogSource for Binlog {
     async fn start(&mut self, outbox: &mut Outbox<Place>) -> Result<(), Trouble> {
         self.load_tables().await?;
         self.stream = Some(self.request_log(outbox.place()).await?);
+        let covers_sinks = outbox.place_covers_sinks();
         let place = outbox.place_mut();
         if place.server != self.catalog.identity() {
+            self.subscription.fail_over(covers_sinks)?;
             (place.server, place.offset) = (self.catalog.identity().into(), None);
         }
         self.is_at_oldest =
@@ -257,11 +266,14 @@ impl LogSource for Binlog {
         Ok((clock.parse().unwrap_or_default(), retained))
     }
 
-    async fn stop_at_end(&mut self) -> Result<(), Trouble> {
+    async fn end_of_log(&mut self, place: &Place) -> Result<Place, Trouble> {
         // This makes sure of the connection.
         self.catalog.select("DO 0").await?;
-        self.end = Some(self.log_end().await?);
-        Ok(())
+        Ok(Place { offset: Some(self.log_end().await?), ..place.clone() })
+    }
+
+    fn stop_at(&mut self, end: &Place) {
+        self.end.clone_from(&end.offset);
     }
 
     fn has_ended(&self, place: &Place) -> bool {

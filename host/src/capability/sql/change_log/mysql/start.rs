@@ -148,7 +148,7 @@ impl Binlog {
         match has_all {
             true => Ok(()),
             false => Err(diverged(
-                "its log lacks transactions that the job has read, as after a failover or a restore",
+                "its log lacks transactions that the job has read, as after a failover or a restore (if it is a replica that is only behind, wait for it)",
             )),
         }
     }

@@ -93,6 +93,10 @@ pub enum Effect {
     Diverges(String),
     /// The catalog tells whether that matters.
     Alters,
+    /// It also adds a foreign key that changes rows. The catalog may no longer show that.
+    AddsCascade,
+    /// It writes in the table's database, and may reach the table by a trigger, view or function.
+    MayWrite,
 }
 
 pub struct Statement<'a> {
@@ -136,28 +140,54 @@ impl Statement<'_> {
             (object.is_any(&["TABLE", "TABLES"]), object.is_any(&["DATABASE", "SCHEMA"]));
         match verb.name().unwrap_or("SELECT").to_ascii_uppercase().as_str() {
             "TRUNCATE" => is_named().then_some(Effect::Truncates),
-            "DROP" | "CREATE" if is_database && (replaces || verb.is("DROP")) => {
-                self.is_same(names.first()?.name()?, &table.namespace).then(|| diverges("was dropped with its database"))
-            }
+            "DROP" | "CREATE" if is_database && (replaces || verb.is("DROP")) => self
+                .is_same(names.first()?.name()?, &table.namespace)
+                .then(|| diverges("was dropped with its database")),
             "DROP" if is_table => is_named().then(|| diverges("was dropped")),
             "DROP" if object.is("INDEX") => is_named().then_some(Effect::Alters),
-            "CREATE" if is_table && replaces => self.starts_with(names, table).then(|| diverges("was replaced")),
-            "RENAME" if is_table => is_named().then(|| diverges("was renamed, or replaced by a renamed table")),
+            "CREATE" if is_table && replaces => {
+                self.starts_with(names, table).then(|| diverges("was replaced"))
+            }
+            "RENAME" if is_table => {
+                is_named().then(|| diverges("was renamed, or replaced by a renamed table"))
+            }
             "ALTER" if is_table && self.starts_with(names, table) => {
                 let drops_rows = rest.iter().take(2).any(|token| token.is("IGNORE"));
                 let clauses = &names[if names.get(1) == Some(&Token::Mark('.')) { 3 } else { 1 }..];
-                Some(if drops_rows { diverges("may have lost rows by ALTER IGNORE") } else { alteration(clauses, table) })
+                Some(if drops_rows {
+                    diverges("may have lost rows by ALTER IGNORE")
+                } else {
+                    alteration(clauses, table)
+                })
             }
             "ALTER" if is_table => {
                 let moves = |at: usize| {
-                    names[at].is_any(&["TABLE", "RENAME"]) && self.starts_with(past(&names[at + 1..], &["TO", "AS"]), table)
+                    names[at].is_any(&["TABLE", "RENAME"])
+                        && self.starts_with(past(&names[at + 1..], &["TO", "AS"]), table)
                 };
-                (0..names.len()).any(moves).then(|| diverges("was exchanged with a partition or another table"))
+                (0..names.len())
+                    .any(moves)
+                    .then(|| diverges("was exchanged with a partition or another table"))
             }
-            "INSERT" | "UPDATE" | "DELETE" | "REPLACE" | "LOAD" | "WITH" | "CALL" | "DO" | "SELECT" => is_named()
-                .then(|| diverges("is named in a write that was logged as a statement, by a session's binlog_format")),
+            "INSERT" | "UPDATE" | "DELETE" | "REPLACE" | "LOAD" | "WITH" | "CALL" | "DO"
+            | "SELECT" => {
+                let mut names = self.names().chain([self.database]);
+                if is_named() {
+                    Some(diverges(
+                        "is named in a write that was logged as a statement, by a session's binlog_format",
+                    ))
+                } else {
+                    names
+                        .any(|name| self.is_same(name, &table.namespace))
+                        .then_some(Effect::MayWrite)
+                }
+            }
             _ => None,
         }
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.tokens.iter().filter_map(Token::name)
     }
 
     fn is_same(&self, written: &str, name: &str) -> bool {
@@ -187,9 +217,25 @@ fn alteration(clauses: &[Token], table: &CapturedTable) -> Effect {
             continue;
         };
         let moves_rows = object.is_any(&["PARTITION", "TABLESPACE", "TABLE"]);
+        let has = |keywords: [&str; 2]| {
+            clauses[at..].windows(2).any(|pair| pair[0].is(keywords[0]) && pair[1].is(keywords[1]))
+        };
+        let action = clauses.get(at + 2);
         let how = if verb.is("TRUNCATE") && moves_rows {
             effect = Effect::Truncates;
             continue;
+        } else if verb.is("ON")
+            && object.is_any(&["DELETE", "UPDATE"])
+            && action.is_some_and(|action| action.is_any(&["CASCADE", "SET"]))
+        {
+            effect = Effect::AddsCascade;
+            continue;
+        } else if verb.is("REORGANIZE") && has(["VALUES", "IN"]) {
+            "may have lost rows with the values of its partitions".into()
+        } else if verb.is("ENGINE")
+            && [Some(object), action].into_iter().flatten().any(|name| name.is("BLACKHOLE"))
+        {
+            "was given an engine that keeps no rows".into()
         } else if verb.is_any(&["DROP", "EXCHANGE", "DISCARD", "IMPORT", "CONVERT"]) && moves_rows {
             "has had a partition or its files dropped or exchanged".into()
         } else if verb.is("CONVERT") && object.is("TO") {
@@ -247,6 +293,8 @@ mod tests {
             "ALTER TABLE events EXCHANGE PARTITION p0 WITH TABLE users",
             "SET STATEMENT max_statement_time = 1 FOR UPDATE users SET id = 1",
             "INSERT users VALUES (1)",
+            "ALTER TABLE users REORGANIZE PARTITION a INTO (PARTITION a VALUES IN (1))",
+            "ALTER TABLE users ENGINE = BLACKHOLE",
         ] {
             assert!(matches!(effect(sql), Some(Effect::Diverges(_))), "{sql}");
         }
@@ -261,6 +309,8 @@ mod tests {
             "ALTER TABLE users ADD age int COMMENT 'drop id', ADD INDEX (name), DROP INDEX id, RENAME KEY a TO b",
             "ALTER TABLE users ALTER COLUMN name DROP DEFAULT, DROP COLUMN age",
             "DROP INDEX name ON users",
+            "ALTER TABLE users ADD at timestamp ON UPDATE NOW(), ADD FOREIGN KEY (id) REFERENCES p (id) ON DELETE RESTRICT",
+            "ALTER TABLE users REORGANIZE PARTITION a, b INTO (PARTITION a VALUES LESS THAN (9))",
         ] {
             assert_eq!(effect(sql), Some(Effect::Alters), "{sql}");
         }
@@ -271,10 +321,12 @@ mod tests {
             "ALTER TABLE orders ADD users int, ADD FOREIGN KEY (u) REFERENCES users (id)",
             "CREATE OR REPLACE VIEW v AS SELECT * FROM users",
             "GRANT SELECT ON users TO ada",
-            "INSERT INTO notes VALUES ('users')",
         ] {
             assert_eq!(effect(sql), None, "{sql}");
         }
+        assert_eq!(effect("INSERT INTO notes VALUES ('users')"), Some(Effect::MayWrite));
+        let cascade = "ALTER TABLE users ADD FOREIGN KEY (id) REFERENCES p (id) ON DELETE SET NULL";
+        assert_eq!(effect(cascade), Some(Effect::AddsCascade));
     }
 
     proptest! {

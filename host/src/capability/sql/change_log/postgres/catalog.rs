@@ -58,7 +58,7 @@ const RELATIONS: &str = "WITH RECURSIVE family (nth, oid, parent, joined) AS (
         'table', nth, 'oid', c.oid::bigint, 'parent', parent::bigint, 'joined', joined,
         'name', c.oid::regclass::text, 'schema', c.relnamespace::regnamespace::text,
         'kind', relkind, 'is_logged', relpersistence = 'p', 'logs_whole_rows', relreplident = 'f',
-        'file', relfilenode::bigint, 'is_owned', pg_has_role(relowner, 'USAGE'),
+        'file', relfilenode::bigint, 'toast', reltoastrelid::bigint, 'is_owned', pg_has_role(relowner, 'USAGE'),
         'may_select', has_table_privilege(c.oid, 'SELECT'), 'may_use_schema', has_schema_privilege(relnamespace, 'USAGE'),
         'hides_rows', row_security_active(c.oid),
         'was_born_in_family', EXISTS (SELECT FROM pg_attribute a JOIN pg_attribute born ON born.attrelid = a.attrelid
@@ -136,6 +136,8 @@ pub struct Relation {
     pub logs_whole_rows: bool,
     /// Changes whenever its rows are rewritten.
     pub file: Oid,
+    /// The table of its large values, or 0.
+    pub toast: Oid,
     pub is_owned: bool,
     pub may_select: bool,
     pub may_use_schema: bool,
@@ -271,13 +273,10 @@ impl Catalog {
         root: &Relation,
         member: &Relation,
     ) -> Result<bool, Trouble> {
-        let (oid, joined) = (member.oid, literal(member.joined.as_deref().unwrap_or_default()));
-        let bounds: Option<String> =
-            self.select(&format!("SELECT to_json(pg_get_partition_constraintdef({oid}))")).await?;
+        let joined = literal(member.joined.as_deref().unwrap_or_default());
+        let rows = self.rows_of(root, member).await?;
         let query = format!(
-            "SELECT to_json(EXISTS (SELECT FROM {} WHERE tableoid = {oid} AND {} AND age(xmin) >= age({joined}::xid)))",
-            root.name,
-            bounds.as_deref().unwrap_or("true")
+            "SELECT to_json(EXISTS (SELECT FROM {rows} AND age(xmin) >= age({joined}::xid)))"
         );
         self.select(&query).await
     }
@@ -291,6 +290,37 @@ impl Catalog {
     }
 
     /// In milliseconds since 1970.
+    /// What follows FROM. The user may have no right on a member itself.
+    async fn rows_of(&mut self, root: &Relation, member: &Relation) -> Result<String, Trouble> {
+        let oid = member.oid;
+        let bounds: Option<String> =
+            self.select(&format!("SELECT to_json(pg_get_partition_constraintdef({oid}))")).await?;
+        Ok(format!(
+            "{} WHERE tableoid = {oid} AND {}",
+            root.name,
+            bounds.as_deref().unwrap_or("true")
+        ))
+    }
+
+    /// Whether its first rows are from the transaction that last altered it.
+    pub async fn has_rewritten_rows(
+        &mut self,
+        root: &Relation,
+        relation: &Relation,
+    ) -> Result<bool, Trouble> {
+        let (oid, rows) = (relation.oid, self.rows_of(root, relation).await?);
+        self.select(&format!(
+            "SELECT to_json(EXISTS (SELECT FROM (SELECT xmin AS made FROM {rows} LIMIT 10000) AS first
+                WHERE made = (SELECT xmin FROM pg_class WHERE oid = {oid})))"
+        ))
+        .await
+    }
+
+    pub async fn end_of_log(&mut self) -> Result<String, Trouble> {
+        let end = "CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_insert_lsn() END";
+        self.select(&format!("SELECT to_json({end})")).await
+    }
+
     pub async fn clock(&mut self) -> Result<i64, Trouble> {
         self.select("SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint").await
     }

@@ -26,7 +26,7 @@ use changes::Layout;
 use indicatif::HumanBytes;
 use pgwire_replication::Lsn;
 use postgres_protocol::Oid;
-use replication::{Received, Replication};
+use replication::{Received, Replication, parse_lsn};
 use rtunnel_contract::change_log::CapturedTable;
 use serde::{Deserialize, Deserializer, Serialize};
 use stamps::Stamps;
@@ -55,7 +55,11 @@ fn shared<'de, D: Deserializer<'de>>(json: D) -> Result<Arc<Stamps>, D::Error> {
     Stamps::deserialize(json).map(Arc::new)
 }
 
-impl outbox::Place for Place {}
+impl outbox::Place for Place {
+    fn has_reached(&self, other: &Self) -> bool {
+        self.lsn >= other.lsn
+    }
+}
 
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -146,12 +150,34 @@ impl Wal {
         }
     }
 
+    fn root_of(&self, member: &Relation) -> usize {
+        self.relations.partition_point(|other| other.table < member.table)
+    }
+
+    /// A table that was unlogged for a while looks as before, but for its new file. So does one after
+    /// VACUUM FULL, but that keeps its TOAST table and its rows' transactions.
+    async fn check_rewrites(&mut self, earlier: &Stamps) -> Result<(), Trouble> {
+        for relation in self.relations.iter().filter(|it| earlier.has_unexplained_file(it)) {
+            let root = &self.relations[self.root_of(relation)];
+            // TRUNCATE and an INSERT in one transaction leave such rows too.
+            let may_be_refilled = self.subscription.settings.ignores_truncate;
+            if earlier.has_other_toast(relation)
+                || !may_be_refilled && self.catalog.has_rewritten_rows(root, relation).await?
+            {
+                return Err(diverged(format_args!(
+                    "{} was rewritten, as SET UNLOGGED and SET LOGGED do, or refilled after a TRUNCATE",
+                    relation.name
+                )));
+            }
+        }
+        Ok(())
+    }
+
     async fn check_new_members(&mut self, earlier: &Stamps) -> Result<(), Trouble> {
         for member in
             self.relations.iter().filter(|it| !earlier.has(it.oid) && !it.was_born_in_family)
         {
-            let root =
-                &self.relations[self.relations.partition_point(|other| other.table < member.table)];
+            let root = &self.relations[self.root_of(member)];
             if self.catalog.has_older_rows(root, member).await? {
                 let (member, root) = (&member.name, &root.name);
                 return Err(diverged(format_args!(
@@ -230,6 +256,9 @@ impl LogSource for Wal {
 
     async fn start(&mut self, outbox: &mut Outbox<Place>) -> Result<(), Trouble> {
         let timeline = self.take_up(outbox.place()).await?;
+        if timeline != outbox.place().timeline {
+            self.subscription.fail_over(outbox.place_covers_sinks())?;
+        }
         outbox.place_mut().timeline = timeline;
         self.check(outbox).await
     }
@@ -267,6 +296,7 @@ impl LogSource for Wal {
             return Ok(());
         }
         self.check_new_members(&earlier).await?;
+        self.check_rewrites(&earlier).await?;
         outbox.place_mut().stamps = stamps.into();
         self.lay_out_new_members()
     }
@@ -274,6 +304,10 @@ impl LogSource for Wal {
     async fn measure(&mut self, needed_from: &Place) -> Result<(i64, Option<u64>), Trouble> {
         let retained = self.catalog.slot(&needed_from.slot).await?.map(|slot| slot.retained);
         Ok((self.catalog.clock().await?, retained))
+    }
+
+    async fn end_of_log(&mut self, place: &Place) -> Result<Place, Trouble> {
+        Ok(Place { lsn: parse_lsn(&self.catalog.end_of_log().await?)?, ..place.clone() })
     }
 
     async fn leave(mut self) {

@@ -21,6 +21,9 @@ struct RelationStamp {
     table: usize,
     joined: Option<String>,
     file: Oid,
+    toast: Oid,
+    /// The number of its last column, captured or not.
+    width: i16,
     entries: Vec<Oid>,
     columns: BTreeMap<String, ColumnStamp>,
 }
@@ -35,6 +38,10 @@ struct ColumnStamp {
     default: Option<Oid>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     labels: BTreeMap<String, String>,
+}
+
+fn width(relation: &Relation) -> i16 {
+    relation.columns.last().map_or(0, |column| column.number)
 }
 
 impl Stamps {
@@ -64,6 +71,8 @@ impl Stamps {
                 table: relation.table,
                 joined: relation.joined.clone(),
                 file: relation.file,
+                toast: relation.toast,
+                width: width(relation),
                 entries: relation.entries.iter().map(|&(id, _)| id).collect(),
                 columns: relation.columns.iter().filter(is_captured).map(column).collect(),
             };
@@ -77,6 +86,19 @@ impl Stamps {
 
     pub fn has(&self, oid: Oid) -> bool {
         self.relations.contains_key(&oid)
+    }
+
+    /// Whether it has been given a new file since, and not for a new column. A first file has the
+    /// number of its table.
+    pub fn has_unexplained_file(&self, now: &Relation) -> bool {
+        match self.relations.get(&now.oid) {
+            Some(then) => then.file != now.file && then.width >= width(now),
+            None => now.was_born_in_family && now.kind == 'r' && now.file != now.oid,
+        }
+    }
+
+    pub fn has_other_toast(&self, now: &Relation) -> bool {
+        self.relations.get(&now.oid).is_some_and(|then| then.toast != now.toast)
     }
 
     /// The first thing that has happened since `earlier`, and that may have changed rows unseen.
