@@ -80,7 +80,7 @@ test-fast: setup
 
 # WITH adds the tests of some features in Cargo.toml, such as `make test WITH=other-servers`.
 test: flink flink-home spark spark-home $(WITH)
-	@scripts/setup redis test-servers databases file-libraries
+	@scripts/setup redis test-servers databases file-libraries registry
 	cargo test $(PLUGINS)
 	$(FAST_TEST) --lib
 	$(WITH_TOOLS) cargo test --release --locked --test end_to_end --features "$(WITH)" -- $(THREADS)
@@ -97,7 +97,7 @@ lint: setup
 	cargo fmt --check --all
 	cargo fmt --check --all --manifest-path plugins/Cargo.toml
 	rustfmt --check --edition 2024 plugins/lib/rdb/fuzz/fuzz_targets/*.rs
-	rustfmt --check --edition 2024 host/templates/*.rs
+	rustfmt --check --edition 2024 host/templates/rust/*.rs
 	scripts/lint
 	@scripts/setup maven
 	$(WITH_TOOLS) $(MAVEN) --projects flink,spark fmt:check checkstyle:check compile
@@ -113,6 +113,7 @@ dist: flink spark
 	scripts/dist $(TARGET_DIR)
 
 example-plugins: setup
+	@scripts/setup wasi
 	scripts/example-plugins
 
 # PARTS chooses among jobs, latency, scale, start, cores, loops, copy and cdc.

@@ -4,6 +4,7 @@
 set -euo pipefail
 home="$(cd "$(dirname "$(readlink -f "$0")")/.." && pwd)"
 if [ $# = 0 ] || [[ $# = 1 && $1 =~ ^[0-9]+(\.[0-9]+)+(-[A-Za-z]+)?$ ]]; then
+    [ -f "$home/config/plugin_config" ] && exec "$0" --from "$home/config/plugin_config"
     echo "The bundled plugins need no installing. To add another: $0 FILE.wasm, or $0 URL"
     exit
 fi

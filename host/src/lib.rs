@@ -3,6 +3,7 @@
 //! | Module | Its job |
 //! |---|---|
 //! | `cli` | Arguments, commands, exit codes and the summary. |
+//! | `conformance` | The checks of `test-plugin`. |
 //! | `engine` | Runs a plan: in this process, as a dry run, or on a cluster. |
 //! | `stage` | Drives the instances of a stage, for every engine. |
 //! | `state` | Checkpoints on disk, so that a job can be continued. |
@@ -16,6 +17,7 @@
 
 mod capability;
 mod cli;
+mod conformance;
 mod engine;
 mod net;
 mod plan;

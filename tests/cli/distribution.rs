@@ -22,6 +22,8 @@ fn the_archive_runs_the_demo_by_itself() {
         .succeeded();
     for file in [
         "LICENSE",
+        "wit/world.wit",
+        "examples/plugins/python/mask.py",
         "lib/rtunnel-flink.jar",
         "lib/rtunnel-spark.jar",
         "share/man/man1/rtunnel-copy.1",
@@ -33,6 +35,8 @@ fn the_archive_runs_the_demo_by_itself() {
     run("bin/rtunnel", &["run", "examples/users.conf", "-i", &format!("port={}", server.port)])
         .succeeded();
     assert_eq!(server.call::<String>("HGET contact:1 address"), "a@example.com");
+    run("bin/rtunnel", &["install-plugin", "examples/plugins/rust/rust.wasm"]).succeeded();
+    run("bin/rtunnel", &["run", "examples/plugins/rust/job.conf"]).succeeded().prints(&["/pay"]);
     run("bin/install-plugin.sh", &["connector-redis"]).succeeded().prints(&["bundled"]);
     let launched = run(
         "bin/start-seatunnel-flink-20-connector-v2.sh",

@@ -73,6 +73,9 @@ fn each_plugin_has_an_example_that_is_valid() {
             scratch.write(
                 "job.conf",
                 match (is_a("source"), is_a("sink")) {
+                    (true, _) if name.ends_with("-CDC") => format!(
+                        "env {{ job.mode = STREAMING }}\nsource {{ {example} }}\nsink {{ Console {{}} }}"
+                    ),
                     (true, _) => format!("source {{ {example} }}\nsink {{ Console {{}} }}"),
                     (_, true) => format!("source {{ {rows} }}\nsink {{ {example} }}"),
                     _ => format!(

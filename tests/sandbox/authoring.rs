@@ -51,6 +51,7 @@ fn each_role_builds_runs_and_passes_its_test() {
         tried.succeeded().prints(&[printed]);
         scratch.rtunnel(&["install-plugin", module.to_str().unwrap()]).succeeded();
         assert_eq!(scratch.rtunnel(&["run", &job]).succeeded().stdout, tried.stdout);
+        scratch.rtunnel(&["test-plugin", module.to_str().unwrap(), "--job", &job]).succeeded();
         assert!(test_natively(&project).contains("test result: ok. 1 passed"));
     }
 }
@@ -63,4 +64,49 @@ fn a_full_folder_or_a_bundled_name_is_refused() {
     assert_eq!(fs::read_to_string(own).unwrap(), "mine");
     scratch.rtunnel(&["new-plugin", "redis"]).ended(2, &["is taken"]);
     assert!(!scratch.path("redis").exists());
+}
+
+#[test]
+fn an_update_replaces_the_sdk_and_nothing_of_the_authors() {
+    let scratch = Scratch::new();
+    for (language, supplied, own) in [
+        ("rust", "rtunnel-sdk/wit/world.wit", "src/lib.rs"),
+        ("python", "rtunnel.py", "plugin.py"),
+        ("js", "wit/world.wit", "plugin.js"),
+    ] {
+        let folder = format!("in-{language}");
+        scratch.rtunnel(&["new-plugin", &folder, "--lang", language]).succeeded();
+        scratch.write(&format!("{folder}/{own}"), "mine");
+        let before = scratch.files(&folder);
+        scratch.write(&format!("{folder}/{supplied}"), "old");
+        if language == "rust" {
+            scratch.write("in-rust/rtunnel-sdk/wit/dropped.wit", "old");
+        }
+        scratch.rtunnel(&["new-plugin", "--update", &folder]).succeeded();
+        assert!(scratch.files(&folder) == before, "{language}");
+    }
+    scratch.rtunnel(&["new-plugin", "--update", "."]).ended(2, &["is no plugin's project"]);
+}
+
+/// `make example-plugins` installs the targets.
+#[cfg(feature = "example-plugins")]
+#[test]
+fn a_plugin_may_be_built_for_either_wasi() {
+    let scratch = Scratch::new();
+    scratch.rtunnel(&["new-plugin", "loud"]).succeeded();
+    let code = scratch.read("loud/src/lib.rs");
+    // These take WASI's clock and standard output.
+    let using_wasi = r#"println!("{:?}", std::time::SystemTime::now()); context.options()"#;
+    scratch.write("loud/src/lib.rs", code.replace("context.options()", using_wasi));
+    for target in ["wasm32-wasip1", "wasm32-wasip2"] {
+        let mut build = Command::new(env!("CARGO"));
+        build.current_dir(scratch.path("loud")).args(["build", "--release", "--target", target]);
+        scratch
+            .execute(build.args(["--target-dir", rtunnel_bundled::GUEST_TARGET_DIR]))
+            .succeeded();
+        let module = format!("{}/{target}/release/loud.wasm", rtunnel_bundled::GUEST_TARGET_DIR);
+        scratch.rtunnel(&["test-plugin", &module]).succeeded();
+        scratch.rtunnel(&["install-plugin", &module]).succeeded();
+        scratch.rtunnel(&["run", "loud/job.conf", "-v"]).ended(0, &["SystemTime"]).prints(&["ADA"]);
+    }
 }

@@ -41,14 +41,14 @@ fn rows_must_be_accounted_for() {
 #[test]
 fn replies_must_be_waited_for() {
     let server = Server::start();
-    sink(&format!("{}, {}", server.options(), act("never-wait", &["SET a 1"])))
+    sink(&format!("{}, {}", all_keys_of(&server), act("never-wait", &["SET a 1"])))
         .ended(1, &["never waited for the replies", "rows may be lost"]);
 }
 
 #[test]
 fn swallowing_a_fault_of_the_sandbox_does_not_save_the_job() {
     let server = Server::start();
-    sink(&format!("{}, swallow = true, {}", server.options(), act("redis", &["", "FLUSHALL"])))
+    sink(&format!("{}, swallow = true, {}", all_keys_of(&server), act("redis", &["", "FLUSHALL"])))
         .ended(1, &[STOPPED, "FLUSHALL"]);
     // An ordinary fault is the plugin's to handle.
     sink("swallow = true, act = hostile-fault").succeeded();
@@ -94,7 +94,7 @@ fn a_failed_commit_aborts_only_the_sinks_that_have_not_committed() {
 fn a_named_connection_is_part_of_the_job_and_its_login_is_not() {
     let (scratch, server) = (mapped(&MODULE), Server::start());
     let connection =
-        format!("other {{ {}, db_num = 1, user = ann, auth = secret }}", server.options());
+        format!("other {{ {}, db_num = 1, user = ann, auth = secret }}", all_keys_of(&server));
     let sink = format!("Bad {{ {}, connections {{ {connection} }} }}", act("nothing", &[]));
     let job = format!("source {{ {THREE_ROWS} }}\nsink {{ {sink} }}");
     server.script("ACL SETUSER ann on >secret ~* +@all");

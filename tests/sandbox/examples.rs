@@ -5,6 +5,7 @@ use std::net::TcpStream;
 use std::process::{Command, Stdio};
 
 use crate::support::certificates::Certificates;
+use crate::support::redis::Server;
 use crate::support::web::mutual_tls;
 use crate::support::{Process, Scratch, free_port, guest, repository, tools, wait_until};
 
@@ -147,4 +148,36 @@ fn memcached_works_over_tls_with_a_client_certificate() {
     scratch.run(&(rows.clone() + &server.store("tls = true")), &[]).ended(1, &["certificate"]);
     scratch.run(&(rows.clone() + &server.store(&tls)), &[]).succeeded();
     assert_eq!(scratch.run(&(rows + &server.look_up(&tls)), &[]).succeeded().rows(), ["a, 1, 1"]);
+}
+
+#[test]
+fn the_msgpack_example_decodes_what_redis_holds() {
+    let gzipped = |bytes: &[u8]| {
+        let mut gzip =
+            Command::new("gzip").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        gzip.stdin.take().unwrap().write_all(bytes).unwrap();
+        gzip.wait_with_output().unwrap().stdout
+    };
+    let (scratch, server) = (installed("example-msgpack"), Server::start());
+    let good = gzipped(b"\x82\xa4user\xa3ada\xa6visits\xcd\x01\x2c");
+    let values = [
+        good.clone(),
+        good[..good.len() - 3].into(),
+        gzipped(b"\x81\xa6visits\xa1x"),
+        gzipped(b"\x90"),
+    ];
+    server.load(
+        values.iter().enumerate().map(|(n, value)| {
+            vec![b"SET".into(), format!("session:{n}").into_bytes(), value.clone()]
+        }),
+    );
+    let job = format!("{TOLERANT}\n{}", job_file("msgpack/job.conf"));
+    let outcome = scratch.run(&job, &["-i", &format!("port={}", server.port)]);
+    let [row] = outcome
+        .ended(0, &["not gzip", "`visits` does not fit", "not one MessagePack map"])
+        .rows()[..]
+    else {
+        panic!("{outcome:?}")
+    };
+    assert!(row.starts_with("session:0, ") && row.ends_with(", ada, 300"), "{row}");
 }

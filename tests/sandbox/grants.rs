@@ -1,8 +1,10 @@
 //! A plugin reaches only what it declared and its own block names: Redis, the console, the host.
 
+use serde_json::json;
+
 use super::{
-    MAPPED, MODULE, STOPPED, THREE_ROWS, act, harmless, mapped, run, seen, sink, source,
-    source_job, transform,
+    MAPPED, MODULE, STOPPED, THREE_ROWS, act, all_keys_of, harmless, mapped, run, seen, sink,
+    source, source_job, transform, variant,
 };
 use crate::support::Outcome;
 use crate::support::redis::Server;
@@ -18,7 +20,7 @@ fn assert_refused(stage: fn(&str) -> Outcome, options: &str, attempts: &[(&str, 
     let server = filled();
     let before = server.dump(0);
     for (command, reason) in attempts {
-        stage(&format!("{}, {options}, {}", server.options(), act("redis", &["", command])))
+        stage(&format!("{}, {options}, {}", all_keys_of(&server), act("redis", &["", command])))
             .ended(1, &[STOPPED, reason])
             .hides("private");
         assert_eq!((server.dump(0), server.dump(1).len()), (before.clone(), 0), "{command}");
@@ -28,7 +30,7 @@ fn assert_refused(stage: fn(&str) -> Outcome, options: &str, attempts: &[(&str, 
 #[test]
 fn granted_reads_and_writes_work() {
     let server = filled();
-    let block = |rest: &str, act: String| format!("{}, {rest}, {act}", server.options());
+    let block = |rest: &str, act: String| format!("{}, {rest}, {act}", all_keys_of(&server));
     let mine = r#"keys = "mine:*""#;
     assert_eq!(seen(&source(&block(mine, act("redis", &["", "GET mine:1"])))), "own");
     assert_eq!(seen(&source(&block(mine, act("list-keys", &["*"])))), "mine:1");
@@ -50,7 +52,7 @@ fn a_sink_does_not_read() {
     let attempts = [("GET other:1", "may only write"), ("SET other:1 x GET", "SET with GET")];
     assert_refused(sink, "db_num = 0", &attempts);
     let server = filled();
-    sink(&format!("{}, {}", server.options(), act("list-keys", &["*"])))
+    sink(&format!("{}, {}", all_keys_of(&server), act("list-keys", &["*"])))
         .ended(1, &[STOPPED, "may only write"]);
 }
 
@@ -63,6 +65,8 @@ fn keys_outside_the_grant() {
     // Nothing of a refused pipeline is sent.
     let writes = outside(["SET mine:1 x; DEL other:1", "MSET mine:1 x other:1 x"]);
     assert_refused(sink, r#"sandbox.keys = ["mine:*"]"#, &writes);
+    let remedy = [("DEL other:1", r#"sandbox.keys = [..., "other:1"]"#)];
+    assert_refused(sink, r#"sandbox.keys = ["mine:*"]"#, &remedy);
 }
 
 #[test]
@@ -92,8 +96,8 @@ fn named_connections_each_have_their_own_grant() {
              left {{ {}, keys = "mine:*" }}
              right {{ {}, auth = right-password, keys = theirs }}
            }}"#,
-        left.options(),
-        right.options()
+        all_keys_of(&left),
+        all_keys_of(&right)
     );
     let read =
         |name, command| source(&format!("{connections}, {}", act("redis", &[name, command])));
@@ -111,12 +115,12 @@ fn it_is_told_no_password_of_its_own_block_or_another() {
     let server = Server::with(
         "requirepass open-sesame\nuser reader on >named-secret ~* +@all\nuser writer on >other-secret ~* +@all",
     );
-    let (redis, port) = (server.options(), server.port);
+    let (redis, port) = (all_keys_of(&server), server.port);
     let job = format!(
         r#"source {{ Bad {{
              plugin_output = told, act = context
              token = its-own-token, {redis}, user = reader, auth = named-secret
-             connections.second.url = "redis://:open-sesame@127.0.0.1:{port}"
+             connections {{ second {{ url = "redis://:open-sesame@127.0.0.1:{port}", sandbox.keys = [a] }} }}
            }} }}
            sink {{
              Console {{ plugin_input = told }}
@@ -134,7 +138,7 @@ fn another_blocks_server_is_not_granted() {
     run(&format!(
         "source {{ Bad {{ {} }} }}\nsink {{ Redis {{ {}, key = out, data_type = list }} }}",
         act("redis", &["", "GET other:1"]),
-        server.options()
+        all_keys_of(&server)
     ))
     .ended(1, &[STOPPED, "not granted"]);
     assert_eq!(server.dump(0).len(), 2);
@@ -160,8 +164,9 @@ fn only_a_sink_prints() {
 fn reaching_for(listener: &Forbidden, more: &str) -> [String; 5] {
     let address = listener.address();
     let (url, port) = (format!("http://{address}/"), address.split(':').nth(1).unwrap());
-    let places =
-        format!("host = 127.0.0.1, port = {port}, url = {url:?}, sandbox.tcp = [{address:?}]");
+    let places = format!(
+        "host = 127.0.0.1, port = {port}, sandbox.keys = [a], url = {url:?}, sandbox.tcp = [{address:?}]"
+    );
     [
         act("redis", &["", "SET a 1"]),
         act("get", &[&url]),
@@ -195,17 +200,25 @@ fn check_prints_each_blocks_grants_and_connects_to_nothing() {
     let listener = Forbidden::new();
     let address = listener.address();
     let job = format!(
-        r#"source {{ Bad {{ url = "redis://:hunter-two@{address}/3", keys = "user:*" }} }}
+        r#"source {{ Bad {{ url = "redis://:hunter-two@{address}/3", keys = "user:*", sandbox.keys = ["*"] }} }}
            transform {{ Bad {{ sandbox {{ memory = 32MB, timeout = 1s, wait = 2s }} }} }}
            sink {{ Bad {{ url = "https://{address}/in", sandbox.tcp = ["{address}"] }} }}"#
     );
-    let outcome = mapped(&MODULE).run(&job, &[MAPPED, "--check"]);
+    let scratch = mapped(&harmless());
+    scratch.write("source.wasm", variant(&json!({"capabilities": ["redis"]})));
+    scratch.write("sink.wasm", variant(&json!({"capabilities": ["http", "tcp", "console"]})));
+    scratch.write(
+        "mapping.toml",
+        "source.Bad = 'source.wasm'\ntransform.Bad = 'bad.wasm'\nsink.Bad = 'sink.wasm'",
+    );
+    let outcome = scratch.run(&job, &[MAPPED, "--check"]);
     let mut rest = outcome.succeeded().hides("hunter-two").stderr.as_str();
     for text in [
         "source Bad",
         "may read keys matching",
         "user:*",
-        &format!("in Redis database 3 on {address}"),
+        "in Redis database 3 on",
+        &address,
         "transform Bad",
         "may reach nothing outside its sandbox",
         "may use 32 MB, and for each call 1s of computing and 2s in all",

@@ -56,6 +56,7 @@ fn redirects_end_after_ten() {
 fn a_large_body_is_sent_again_after_307_but_not_after_303() {
     let web = Web::start("stored");
     let post = act("post", &[&web.url("/307?/303?/end"), "5000000"]);
+    let post = format!("{post}, sandbox.http_methods = [POST, GET]");
     assert_eq!(seen(&granting(&[&web], &post)), "stored");
     let requests = web.requests();
     let sent: Vec<_> = requests.iter().map(|sent| (&sent.head[..4], sent.body.len())).collect();

@@ -12,7 +12,7 @@ use crate::support::certificates::Certificates;
 use crate::support::web::Web;
 use crate::support::{Outcome, Scratch};
 
-fn sha256(bytes: &[u8]) -> String {
+pub fn sha256(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 

@@ -123,3 +123,33 @@ fn check_helper(scratch: &Scratch, block: &str, added: &str) {
     );
     scratch.run(&job, &[]).ended(1, &["Common Log Format", "visit:7"]);
 }
+
+/// With the examples' tools, which are those that the project's own files pin.
+fn check_new_projects(language: &str, program: &str, arguments: &str) {
+    for (role, printed) in [("source", "5, 25"), ("transform", "ADA"), ("sink", "row: {")] {
+        let scratch = Scratch::new();
+        scratch.rtunnel(&["new-plugin", "mine", "--lang", language, "--role", role]).succeeded();
+        let arguments = arguments.replace("ROLE", role);
+        let instructions = scratch.files("mine").into_values().flatten().collect();
+        assert!(String::from_utf8(instructions).unwrap().contains(&arguments));
+        let mut build = std::process::Command::new(crate::support::tools().join(program));
+        scratch
+            .execute(build.args(arguments.split(' ')).current_dir(scratch.path("mine")))
+            .succeeded();
+        let run = ["run", "mine/job.conf", "--plugin-mapping", "mine/plugin-mapping.toml"];
+        scratch.rtunnel(&run).succeeded().prints(&[printed]);
+        scratch.rtunnel(&["test-plugin", "mine/mine.wasm"]).succeeded();
+    }
+}
+
+#[test]
+fn a_new_python_project_of_each_role_builds_runs_and_passes() {
+    let arguments = "--wit-path wit --world ROLE-plugin componentize plugin --output mine.wasm";
+    check_new_projects("python", "example-python/bin/componentize-py", arguments);
+}
+
+#[test]
+fn a_new_js_project_of_each_role_builds_runs_and_passes() {
+    let arguments = "componentize plugin.js --bundle --wit wit --world-name ROLE-plugin --disable http fetch-event --out mine.wasm";
+    check_new_projects("js", "example-js/node_modules/.bin/jco", arguments);
+}

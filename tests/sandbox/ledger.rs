@@ -1,12 +1,12 @@
 //! Who may open a ledger, its limits, and its files.
 
-use super::{MAPPED, MODULE, STOPPED, act, mapped, seen, sink, source, source_job};
+use super::{MAPPED, MODULE, STOPPED, act, all_keys_of, mapped, seen, sink, source, source_job};
 use crate::support::redis::Server;
 
 #[test]
 fn only_a_source_with_an_input_opens_ledgers_and_only_four() {
     let server = Server::start();
-    let opening = |count: &str| format!("{}, {}", server.options(), act("ledgers", &[count]));
+    let opening = |count: &str| format!("{}, {}", all_keys_of(&server), act("ledgers", &[count]));
     assert_eq!(seen(&source(&opening("4"))), "done");
     source(&opening("5")).ended(1, &[STOPPED, "more than 4 ledgers"]);
     source(&act("ledgers", &["1"])).ended(1, &[STOPPED, "names a Redis or a file"]);
@@ -17,8 +17,11 @@ fn only_a_source_with_an_input_opens_ledgers_and_only_four() {
 fn a_ledger_is_kept_within_its_limits_until_the_job_ends() {
     let server = Server::start();
     let fill = |count: &str, size: &str, arguments: &[&str]| {
-        let job =
-            source_job(&format!("{}, {}", server.options(), act("fill-ledger", &[count, size])));
+        let job = source_job(&format!(
+            "{}, {}",
+            all_keys_of(&server),
+            act("fill-ledger", &[count, size])
+        ));
         let scratch = mapped(&MODULE);
         (scratch.run(&job, &[&[MAPPED], arguments].concat()), scratch)
     };

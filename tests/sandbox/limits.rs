@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use super::{
-    MAPPED, STOPPED, act, mapped, run, seen, sink, source, source_job, transform, variant,
+    MAPPED, STOPPED, act, all_keys_of, mapped, run, seen, sink, source, source_job, transform,
+    variant,
 };
 use crate::support::redis::Server;
 
@@ -76,7 +77,7 @@ fn handles() {
 #[test]
 fn redis_pipelines_and_connections() {
     let server = Server::after("SET a 1");
-    let reading = |act: String| source(&format!("{}, keys = a, {act}", server.options()));
+    let reading = |act: String| source(&format!("{}, keys = a, {act}", all_keys_of(&server)));
     assert_eq!(seen(&reading(act("pipelines", &["64", "GET a"]))), "1");
     reading(act("pipelines", &["65", "GET a"])).ended(1, &[STOPPED, "64 Redis pipelines"]);
     assert_eq!(seen(&reading(act("connections", &["8"]))), "done");
@@ -87,7 +88,7 @@ fn redis_pipelines_and_connections() {
 fn a_runaway_stage_leaves_the_data_of_the_others_alone() {
     let server = Server::start();
     server.load((0..50).map(|id| vec!["SET".into(), format!("in:{id}"), format!("value {id}")]));
-    let (before, redis) = (server.dump(0), server.options());
+    let (before, redis) = (server.dump(0), all_keys_of(&server));
     for runaway in ["act = loop".into(), act("allocate", &["99"]), act("recurse", &["999999999"])] {
         run(&format!(
             r#"source {{ Redis {{ {redis}, keys = "in:*", data_type = string }} }}

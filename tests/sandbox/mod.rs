@@ -5,16 +5,19 @@
 mod authoring;
 mod bad_input;
 mod conduct;
+mod conformance;
 mod examples;
 mod grants;
 mod http;
 mod install;
 #[cfg(feature = "example-plugins")]
 mod languages;
+mod least_privilege;
 mod ledger;
 mod limits;
 mod paths;
 mod privacy;
+mod publishing;
 mod sockets;
 mod storage;
 mod surroundings;
@@ -23,6 +26,7 @@ use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
+use crate::support::redis::Server;
 use crate::support::{Outcome, Scratch, guest};
 
 const STOPPED: &str = "stopped by the sandbox";
@@ -67,6 +71,11 @@ const MAPPED: &str = "--plugin-mapping=mapping.toml";
 
 fn run(job: &str) -> Outcome {
     mapped(&MODULE).run(job, &[MAPPED])
+}
+
+/// The options that give `Bad` this server, with all that its role and its `keys` allow.
+fn all_keys_of(server: &Server) -> String {
+    format!("{}, sandbox.keys = [\"*\"]", server.options())
 }
 
 /// The options that ask `Bad` for an act.

@@ -31,7 +31,8 @@ fn a_source_sees_and_reads_only_what_matches() {
 
 #[test]
 fn a_sink_changes_only_what_matches() {
-    let (scratch, path) = (declaring("files"), r#"path = "${table_name}.csv""#);
+    let (scratch, path) =
+        (declaring("files"), r#"path = "${table_name}.csv", sandbox.files = ["*"]"#);
     symlink("outside", scratch.path("disguised.csv")).unwrap();
     as_sink(&scratch, path, "write-file", &["a.csv"]).succeeded();
     as_sink(&scratch, path, "move-file", &["a.csv", "b.csv"]).succeeded();
@@ -81,7 +82,7 @@ fn the_hosts_own_files_are_denied_under_any_name() {
         let rows = THREE_ROWS.replace("row.num", "plugin_output = rows, row.num");
         let (bad, later) = (act(name, with), later.replace("url", "plugin_input = none, url"));
         run(format!(
-            "source {{ {rows}\n{nothing} }}\nsink {{ Bad {{ plugin_input = rows, path = \".\", {bad} }}\n{later} }}"
+            "source {{ {rows}\n{nothing} }}\nsink {{ Bad {{ plugin_input = rows, path = \".\", sandbox.files = [\"*\"], {bad} }}\n{later} }}"
         ))
     };
     for (path, what) in [

@@ -4,7 +4,9 @@ use std::fs;
 
 use serde_json::json;
 
-use super::{MAPPED, STOPPED, THREE_ROWS, act, mapped, seen, sink, source, source_job, variant};
+use super::{
+    MAPPED, STOPPED, THREE_ROWS, act, all_keys_of, mapped, seen, sink, source, source_job, variant,
+};
 use crate::support::databases::{Database, PASSWORD};
 use crate::support::redis::Server;
 use crate::support::{Outcome, Scratch};
@@ -96,7 +98,7 @@ fn a_databases_log_is_granted_only_for_the_blocks_tables() {
 fn popping_needs_a_grant_and_survives_a_crash() {
     let server = Server::after("RPUSH queue a b c");
     let popping = |grant: &str| {
-        source(&format!("{}, {}\n{grant}", server.options(), act("pop-and-panic", &[])))
+        source(&format!("{}, {}\n{grant}", all_keys_of(&server), act("pop-and-panic", &[])))
     };
     popping("keys = queue").ended(1, &[STOPPED, "consume"]);
     popping("consume.lists = [queue]").ended(1, &["holding 2", "back on their lists"]);
@@ -107,6 +109,6 @@ fn popping_needs_a_grant_and_survives_a_crash() {
 fn applying_and_clearing_once_must_be_planned() {
     let server = Server::start();
     for name in ["apply-once", "clear-once"] {
-        sink(&format!("{}, {}", server.options(), act(name, &[]))).ended(1, &[STOPPED, name]);
+        sink(&format!("{}, {}", all_keys_of(&server), act(name, &[]))).ended(1, &[STOPPED, name]);
     }
 }

@@ -7,6 +7,7 @@ pub mod guest;
 pub mod jobs;
 pub mod proxy;
 pub mod redis;
+pub mod registry;
 mod scratch;
 pub mod web;
 pub mod writers;

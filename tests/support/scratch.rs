@@ -55,13 +55,14 @@ impl Scratch {
         all
     }
 
-    /// `RTUNNEL_HOME` is the folder `home`.
+    /// `RTUNNEL_HOME` is the folder `home`, and Docker's logins are in `docker`.
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(binary());
         command
             .args(arguments)
             .current_dir(self.0.path())
             .env("RTUNNEL_HOME", self.path("home"))
+            .env("DOCKER_CONFIG", self.path("docker"))
             .env("TZ", "UTC");
         command
     }

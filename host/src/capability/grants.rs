@@ -82,6 +82,8 @@ impl Grants {
 pub struct GrantRequest<'a> {
     pub reader: &'a OptionReader<'a>,
     pub plugin: &'a PluginSpec,
+    /// Other plugins get less by default.
+    pub is_bundled: bool,
     pub services: &'a Services,
     pub inputs: &'a [Table],
     /// The options as written.
@@ -171,4 +173,15 @@ pub fn strings(
     let name = spec.name.clone();
     let mut read: BTreeMap<String, Vec<String>> = reader.read(block, &[spec])?;
     Ok(read.remove(&name).unwrap_or_default())
+}
+
+/// Reads a size such as `512MB`.
+pub fn megabytes(text: &str) -> Option<usize> {
+    let (number, unit) = text.split_at(text.find(|character: char| !character.is_ascii_digit())?);
+    let factor = match unit.trim().to_ascii_lowercase().as_str() {
+        "m" | "mb" | "mib" => 1,
+        "g" | "gb" | "gib" => 1024,
+        _ => return None,
+    };
+    number.parse::<usize>().ok()?.checked_mul(factor)
 }

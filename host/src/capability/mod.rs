@@ -16,7 +16,7 @@ pub mod tcp;
 use std::future::ready;
 use std::pin::Pin;
 
-pub use grants::{Grant, GrantRequest, Grants, connections_spec, with_table_entries};
+pub use grants::{Grant, GrantRequest, Grants, connections_spec, megabytes, with_table_entries};
 pub use lifecycle::{Lifecycle, was_exactly_once};
 use rtunnel_contract::{Capability as Name, Fault, OptionSpec, PluginSpec, Role};
 use rtunnel_job::Node;
@@ -72,6 +72,9 @@ pub trait Capability {
 
     /// Reads the places that a block names. It reaches no server.
     fn grant(&self, request: &mut GrantRequest) -> Result<(), Problem>;
+
+    /// What a block lacks that has no grant of it.
+    fn how_to_grant(&self) -> &'static str;
 
     /// Refuses a stage that would undo the work of another among these, which are all of the job's.
     fn check_beside(&self, _stage: &Access, _all: &[&Access]) -> Result<(), Fault> {

@@ -19,7 +19,7 @@ use arguments::{Arguments, Command};
 use clap::Parser;
 use commands::{
     copy, cutover, export, import, init, install, manuals, new_plugin, option_reference, plugins,
-    run,
+    publish, run, test_plugin,
 };
 use failure::Failure;
 use output::report::Report;
@@ -31,7 +31,7 @@ use crate::capability::console;
 use crate::engine::{self, Outcome, worker};
 use crate::plan::Plan;
 use crate::plugin::embedded::{self, Embedded};
-use crate::plugin::{Catalog, Runtime};
+use crate::plugin::{Catalog, Runtime, compiler};
 use crate::sandbox::process;
 
 /// As a shell reports SIGPIPE. Rows were left unprinted, so it cannot be 0.
@@ -72,12 +72,15 @@ impl Invocation {
             Command::Verify(options) => copy::verify(options, self),
             Command::Init(options) => init::init(options, self),
             Command::Show { job, reveal } => run::show(job, *reveal, self),
-            Command::Plugins { name } => plugins::list_or_describe(name.as_deref(), self),
-            Command::InstallPlugin { sources, sha256, force } => {
-                install::install(sources, sha256, *force)
+            Command::Plugins { name, sha256 } => {
+                plugins::show(name.as_deref(), sha256.as_deref(), self)
             }
+            Command::InstallPlugin(options) => install::install(options, self),
             Command::UninstallPlugin { name } => install::uninstall(name),
-            Command::NewPlugin { dir, role } => new_plugin::create(dir, role),
+            Command::NewPlugin(options) => new_plugin::create(options),
+            Command::TestPlugin(options) => test_plugin::test(options, self),
+            Command::PublishPlugin { file, target } => publish::publish(file, target),
+            Command::CompilePlugin => with_runtime(|runtime| compiler::serve(runtime.engine())),
             Command::Completions { shell } => manuals::completions(*shell),
             Command::ManPages { folder } => manuals::man_pages(folder),
             Command::OptionReference => option_reference::print_page(self),

@@ -5,6 +5,7 @@ use std::time::Duration;
 use rtunnel_contract::{OptionSpec, Role};
 use rtunnel_job::{Node, OptionReader, Problem};
 
+use crate::capability::megabytes;
 use crate::sandbox::Limits;
 
 pub struct Common {
@@ -67,14 +68,4 @@ impl Common {
             allow_duplicates: text("allow_duplicates") == "true",
         })
     }
-}
-
-fn megabytes(text: &str) -> Option<usize> {
-    let (number, unit) = text.split_at(text.find(|character: char| !character.is_ascii_digit())?);
-    let factor = match unit.trim().to_ascii_lowercase().as_str() {
-        "m" | "mb" | "mib" => 1,
-        "g" | "gb" | "gib" => 1024,
-        _ => return None,
-    };
-    number.parse::<usize>().ok()?.checked_mul(factor)
 }

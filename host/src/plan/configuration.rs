@@ -20,10 +20,11 @@ pub struct Configured {
 pub fn configure(
     reader: &OptionReader,
     block: &Block,
-    plugin: &PluginSpec,
+    plugin: &Plugin,
     inputs: &[Table],
     services: &Services,
 ) -> Result<Configured, Problem> {
+    let (is_bundled, plugin) = (plugin.component.is_bundled(), &plugin.spec);
     check_names(reader, &block.options, plugin)?;
     // Gives the options that are left for the plugin.
     let add_grants = |written: &Node, grants: &mut Grants, with_placeholders: bool| {
@@ -31,6 +32,7 @@ pub fn configure(
         let mut request = GrantRequest {
             reader,
             plugin,
+            is_bundled,
             services,
             inputs,
             block: written,

@@ -1,10 +1,12 @@
 //! The options that the host reads from a block, beside the plugin's own.
 
-use rtunnel_contract::{OptionSpec, OptionType, PluginSpec};
+use rtunnel_contract::{OptionSpec, OptionType, PluginSpec, fault};
+use rtunnel_job::Problem;
 
 use super::Stage;
 use super::common::Common;
 use crate::capability::{Capability, connections_spec, declared_by};
+use crate::plugin::Plugin;
 
 pub fn host_options(plugin: &PluginSpec) -> Vec<OptionSpec> {
     options_of(declared_by(plugin), plugin)
@@ -25,6 +27,21 @@ fn options_of(
 }
 
 impl Stage {
+    /// A plugin that is not bundled and asks for more than its block gives is misconfigured, or asks for too much.
+    pub fn check_all_granted(&self) -> Result<(), Problem> {
+        let Plugin { component, spec, .. } = &self.plugin;
+        let lacking =
+            declared_by(spec).find(|capability| !self.access.grants.has(capability.name()));
+        match lacking.filter(|_| !component.is_bundled()) {
+            None => Ok(()),
+            Some(capability) => Err(self.problem(fault!(
+                "it declares the capability `{}`, for which its block names no place; {}",
+                capability.name(),
+                capability.how_to_grant()
+            ))),
+        }
+    }
+
     /// The host's options for the block and then the plugin's own, each saying whether it may
     /// change when the job is continued. A name may be in both.
     pub fn option_specs(&self) -> Vec<OptionSpec> {

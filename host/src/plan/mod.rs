@@ -33,6 +33,7 @@ use rtunnel_job::{Dialect, Job, Problem, Reporter, Settings};
 use stage::Planner;
 pub use stage::{Stage, limits};
 
+use crate::capability::console::HeldOutput;
 use crate::plugin::Catalog;
 use crate::sandbox::{Access, BadRows, CheckpointFiles, Services};
 use crate::state::Blob;
@@ -74,6 +75,8 @@ pub struct PlanOptions {
     /// Checkpoints are stored, and these files with them.
     pub checkpoint_files: Option<Arc<CheckpointFiles>>,
     pub dry_run: bool,
+    /// What sinks print is kept from standard output.
+    pub holds_output: bool,
     /// For each stage of the job that is continued, its enumerator's snapshot.
     pub enumerators: Vec<Option<Blob>>,
     /// The engine's name, if it takes all splits before any is read, and so runs only jobs that end.
@@ -91,9 +94,18 @@ pub fn plan(
     reporter: &Arc<Reporter>,
     plan_options: PlanOptions,
 ) -> Result<Plan, PlanError> {
-    let PlanOptions { job_id, connect, checkpoint_files, dry_run, enumerators, batch_engine } =
-        plan_options;
-    let services = Services { dry_run, ..services(job, reporter.clone(), checkpoint_files) };
+    let PlanOptions {
+        job_id,
+        connect,
+        checkpoint_files,
+        dry_run,
+        holds_output,
+        enumerators,
+        batch_engine,
+    } = plan_options;
+    let held_output = holds_output.then(|| HeldOutput::new(false));
+    let services =
+        Services { dry_run, held_output, ..services(job, reporter.clone(), checkpoint_files) };
     let services = Arc::new(services);
     let Job { settings, blocks, unfilled } = job;
     let mut job = JobInfo::default();

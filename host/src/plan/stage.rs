@@ -199,7 +199,7 @@ impl Stage {
         let common = Common::read(&reader, &block.options, block.role)?;
         learn_secrets(block, &plugin, reporter);
         let Configured { options: by_table, grants } =
-            configure(&reader, block, &plugin.spec, &context.inputs, services)?;
+            configure(&reader, block, &plugin, &context.inputs, services)?;
         let options = &by_table[0];
 
         (context.role, context.plugin) = (block.role, plugin.spec.name.clone());

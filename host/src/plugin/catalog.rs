@@ -48,6 +48,8 @@ pub struct Catalog {
     /// Each with the folder that its paths start from.
     mappings: Vec<(Mapping, PathBuf)>,
     loaded: HashMap<String, Arc<Component>>,
+    /// A component whose plugins come before those of any mapping.
+    first: Option<(Origin, Arc<Component>)>,
 }
 
 impl Catalog {
@@ -62,7 +64,12 @@ impl Catalog {
             (installed.clone(), home.folder().unwrap_or(Path::new("")).into()),
             (Mapping::bundled(), PathBuf::new()),
         ]);
-        Ok(Self { runtime, home, installed, mappings, loaded: HashMap::new() })
+        Ok(Self { runtime, home, installed, mappings, loaded: HashMap::new(), first: None })
+    }
+
+    pub fn put_first(&mut self, origin: Origin, component: &Arc<Component>) {
+        self.loaded.insert(format!("{origin:?}"), component.clone());
+        self.first = Some((origin, component.clone()));
     }
 
     /// Every name of a role, in alphabetical order.
@@ -76,6 +83,12 @@ impl Catalog {
 
     /// Where a name leads, without loading anything.
     pub fn origin(&self, role: Role, name: &str) -> Result<Origin> {
+        let is_it = |spec: &PluginSpec| spec.role == role && spec.name.eq_ignore_ascii_case(name);
+        if let Some((origin, _)) =
+            self.first.as_ref().filter(|(_, first)| first.description.plugins.iter().any(is_it))
+        {
+            return Ok(origin.clone());
+        }
         let found = self.mappings.iter().enumerate().find_map(|(layer, (mapping, folder))| {
             Some((layer, folder, mapping.find(role, name)?.1))
         });

@@ -1,18 +1,17 @@
 //! A compiled component, and the checks that it passes to become one.
 
-use std::borrow::Cow;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use rtunnel_contract::{Description, Fault, Role};
 use rtunnel_formats::quote;
 use rtunnel_job::Problem;
 use rtunnel_job::diagnostics::shortened;
-use wasmtime::Engine;
 use wasmtime::component::InstancePre;
 
-use super::{Instance, Runtime, cache, embedded};
+use super::fetch::sha256;
+use super::{Instance, Runtime, cache, compiler, embedded};
 use crate::sandbox::bindings::{definition, sink, source, transform};
 use crate::sandbox::{Access, Limits, Sandbox};
 
@@ -36,12 +35,16 @@ pub struct Code {
 pub struct Component {
     pub(super) code: Code,
     pub description: Description,
+    /// Its name in the binary, if it is one of those.
+    bundled: Option<&'static str>,
+    /// Most runs never need that of a bundled one.
+    sha256: OnceLock<String>,
 }
 
 impl Component {
     /// Takes a component, or a core module built with the SDK, and has it describe itself.
     pub fn load(runtime: &Arc<Runtime>, bytes: &[u8], limits: Limits) -> Result<Self> {
-        let code = Code::compile(runtime, &as_component(runtime.linker.engine(), bytes)?)?;
+        let code = Code::compile(runtime, bytes)?;
         let limits = Limits {
             timeout: limits.timeout.min(DESCRIBE_TIME),
             wait: limits.wait.min(DESCRIBE_TIME),
@@ -57,7 +60,28 @@ impl Component {
         let description = serde_json::from_str(&json)
             .context("its description is malformed, or needs a newer rtunnel")?;
         check_description(&description, &code)?;
-        Ok(Self { code, description })
+        let bundled = embedded::name_of(bytes);
+        let sha256 = if bundled.is_some() { OnceLock::new() } else { sha256(bytes).into() };
+        Ok(Self { code, description, bundled, sha256 })
+    }
+
+    /// Other components get narrower grants by default.
+    pub fn is_bundled(&self) -> bool {
+        self.bundled.is_some()
+    }
+
+    /// Of its file.
+    pub fn sha256(&self) -> &str {
+        self.sha256
+            .get_or_init(|| sha256(self.bundled.and_then(embedded::component).unwrap_or_default()))
+    }
+
+    /// The names of its imports and of its exports.
+    pub fn interfaces(&self) -> (Vec<String>, Vec<String>) {
+        let (shape, engine) =
+            (self.code.linked.component().component_type(), self.runtime().engine());
+        let imports = shape.imports(engine).map(|(name, _)| name.into()).collect();
+        (imports, shape.exports(engine).map(|(name, _)| name.into()).collect())
     }
 
     pub fn runtime(&self) -> &Runtime {
@@ -70,36 +94,12 @@ impl Component {
     }
 }
 
-fn invalid(cause: impl std::fmt::Display) -> anyhow::Error {
-    anyhow!("it is truncated or otherwise not valid WebAssembly: {cause:#}")
-}
-
-fn as_component<'a>(engine: &Engine, bytes: &'a [u8]) -> Result<Cow<'a, [u8]>> {
-    match bytes {
-        [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => {
-            // The encoder takes a valid module for granted, and panics on a truncated one.
-            wasmtime::Module::validate(engine, bytes).map_err(invalid)?;
-            let wrapped = wit_component::ComponentEncoder::default()
-                .module(bytes)
-                .and_then(|mut encoder| encoder.encode());
-            wrapped.map(Cow::Owned).map_err(|error| match format!("{error:#}") {
-                cause if cause.contains("import") => anyhow!(
-                    "it has an import that rtunnel does not offer (a core module must be built with the SDK for wasm32-unknown-unknown): {cause}"
-                ),
-                cause => invalid(cause),
-            })
-        }
-        [0, b'a', b's', b'm', ..] => Ok(bytes.into()),
-        _ => bail!("it is not a WebAssembly file"),
-    }
-}
-
 impl Code {
     fn compile(runtime: &Arc<Runtime>, bytes: &[u8]) -> Result<Self> {
         let engine = runtime.linker.engine();
         let compiled = match embedded::name_of(bytes) {
             Some(name) => cache::compile_bundled(engine, name, bytes)?,
-            None => wasmtime::component::Component::from_binary(engine, bytes).map_err(invalid)?,
+            None => compiler::compile(engine, bytes)?,
         };
         let shape = compiled.component_type();
         let exports: Vec<&str> = shape.exports(engine).map(|(name, _)| name).collect();

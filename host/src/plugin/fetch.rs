@@ -1,4 +1,4 @@
-//! Gets a component's bytes from a file or a URL.
+//! Gets a component's bytes from a file, a URL or a registry.
 
 use std::io::Read;
 use std::path::Path;
@@ -6,41 +6,59 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use sha2::{Digest, Sha256};
+use tokio::runtime::Handle;
 use ureq::ProxyProtocol;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use url::Url;
 
 use super::component::MAX_COMPONENT_BYTES;
+use super::registry::{Repository, reference_in};
 use crate::net::{Address, Proxy, tls};
 
-const TOO_LARGE: &str = "it is larger than the limit of 256 MB";
+pub const TOO_LARGE: &str = "it is larger than the limit of 256 MB";
 const MAX_REDIRECTS: usize = 10;
 
 pub fn sha256(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
-/// With `pinned`, the bytes must have that SHA-256.
-pub fn fetch(source: &str, pinned: Option<&str>) -> Result<Vec<u8>> {
+/// What a component must be, as far as that is known.
+#[derive(Clone, Copy, Default)]
+pub struct Pin<'a> {
+    pub sha256: Option<&'a str>,
+    /// Of its manifest in a registry.
+    pub digest: Option<&'a str>,
+}
+
+pub struct Fetched {
+    pub bytes: Vec<u8>,
+    pub digest: Option<String>,
+}
+
+pub fn fetch(source: &str, pin: Pin, io: &Handle) -> Result<Fetched> {
     let scheme = source.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase());
-    let bytes = match scheme.as_deref() {
-        None => read_file(Path::new(source))?,
-        Some("http") if pinned.is_none() => bail!(
+    let (bytes, digest) = match (reference_in(source), scheme.as_deref()) {
+        (Some(reference), _) => {
+            let (bytes, digest) = Repository::open(reference, io)?.pull(pin.digest)?;
+            (bytes, Some(digest))
+        }
+        (_, None) => (read_file(Path::new(source))?, None),
+        (_, Some("http")) if pin.sha256.is_none() => bail!(
             "plain http can be tampered with; pass --sha256 with the file's hash, or use https"
         ),
-        Some("http" | "https") => download(source, pinned.is_none())?,
-        Some(other) => {
-            bail!("the scheme {other}:// is not supported; give a file or an http(s) URL")
-        }
+        (_, Some("http" | "https")) => (download(source, pin.sha256.is_none())?, None),
+        (_, Some(other)) => bail!(
+            "the scheme {other}:// is not supported; give a file, an http(s) URL or oci://HOST/NAME:TAG"
+        ),
     };
-    if let Some(pinned) = pinned {
+    if let Some(pinned) = pin.sha256 {
         let actual = sha256(&bytes);
         ensure!(
             actual.eq_ignore_ascii_case(pinned),
-            "its SHA-256 is {actual}, not the {pinned} that --sha256 asks for"
+            "its SHA-256 is {actual}, not the {pinned} that is asked for"
         );
     }
-    Ok(bytes)
+    Ok(Fetched { bytes, digest })
 }
 
 pub fn read_file(path: &Path) -> Result<Vec<u8>> {
@@ -82,7 +100,7 @@ fn download(url: &str, https_only: bool) -> Result<Vec<u8>> {
         if !response.status().is_redirection() {
             let body = response.into_body();
             ensure!(body.content_length().unwrap_or(0) <= MAX_COMPONENT_BYTES, TOO_LARGE);
-            return read_bounded(body.into_reader());
+            return read_bounded(body.into_reader()).context("the download failed");
         }
         let location = response.headers().get("location");
         let next = location.and_then(|location| url.join(location.to_str().ok()?).ok());

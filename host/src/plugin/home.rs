@@ -10,38 +10,19 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use rtunnel_contract::{Description, Role};
+use rtunnel_contract::Role;
 use rtunnel_job::diagnostics::did_you_mean;
 use semver::Version;
 
 use super::fetch::{read_file, sha256};
 use super::mapping::{Installed, Mapping};
-use super::{Provided, embedded};
+use super::{Candidate, Provided, embedded};
 
 const MAPPING_FILE: &str = "plugin-mapping.toml";
 
-/// A component that has passed its checks, and may be installed.
-pub struct Candidate {
-    pub name: String,
-    pub entry: Installed,
-    bytes: Vec<u8>,
-}
-
-impl Candidate {
-    pub fn new(bytes: Vec<u8>, description: &Description, origin: String) -> Self {
-        let provides = description.plugins.iter().map(|spec| Provided {
-            role: spec.role,
-            name: spec.name.clone(),
-            capabilities: spec.capabilities.clone(),
-        });
-        let entry = Installed {
-            version: description.version.clone(),
-            sha256: sha256(&bytes),
-            origin,
-            provides: provides.collect(),
-        };
-        Self { name: description.name.clone(), entry, bytes }
-    }
+/// Where the component is kept, beside a mapping in this folder.
+pub(super) fn stored_file(folder: &Path, name: &str, installed: &Installed) -> PathBuf {
+    folder.join("plugins").join(format!("{name}-{}.wasm", installed.sha256))
 }
 
 /// A user whose home folder is missing or unreadable can still run bundled plugins.
@@ -63,7 +44,7 @@ impl Home {
         self.folder.as_deref().context("there is no folder for plugins; set RTUNNEL_HOME")
     }
 
-    pub(super) fn mapping(&self) -> Result<Mapping> {
+    pub fn mapping(&self) -> Result<Mapping> {
         match self.folder.as_ref().map(|folder| folder.join(MAPPING_FILE)) {
             Some(path) if path.try_exists().unwrap_or(self.is_chosen) => Mapping::read(&path),
             _ => Ok(Mapping::default()),
@@ -71,7 +52,7 @@ impl Home {
     }
 
     fn file_of(&self, name: &str, installed: &Installed) -> Result<PathBuf> {
-        Ok(self.folder()?.join("plugins").join(format!("{name}-{}.wasm", installed.sha256)))
+        Ok(stored_file(self.folder()?, name, installed))
     }
 
     pub(super) fn read(&self, name: &str, installed: &Installed) -> Result<Vec<u8>> {
@@ -90,10 +71,48 @@ impl Home {
         self.change(|mapping| {
             let replaced = candidates.iter().map(|candidate| add(mapping, candidate, force));
             let replaced = replaced.collect::<Result<_>>()?;
-            for Candidate { name, entry, bytes } in candidates {
-                write_atomically(&self.file_of(name, entry)?, bytes)?;
+            self.store(candidates).map(|()| replaced)
+        })
+    }
+
+    /// As `install`, for the components of another mapping. Its names lead where they do there, and
+    /// the versions that it pins may be older than those here.
+    pub fn restore(
+        &self,
+        wanted: &Mapping,
+        candidates: &[Candidate],
+        force: bool,
+    ) -> Result<Vec<Option<String>>> {
+        self.change(|mapping| {
+            let replaced = candidates.iter().map(|new| remove(mapping, &new.name).map(|old| old.version));
+            let replaced = replaced.collect();
+            for candidate in candidates {
+                // An upgrade is held against what the other mapping has agreed to.
+                let (mut beside, agreed) = (mapping.clone(), &wanted.components[&candidate.name]);
+                if agreed.sha256 != candidate.entry.sha256 {
+                    beside.components.insert(candidate.name.clone(), agreed.clone());
+                }
+                check(&beside, candidate, force)?;
             }
-            Ok(replaced)
+            candidates.iter().try_for_each(|candidate| add(mapping, candidate, true).map(drop))?;
+            for role in Role::ALL {
+                for (name, component) in wanted.names(role) {
+                    let owner = mapping.find(role, name).map(|(_, owner)| owner);
+                    let is_free = match owner {
+                        Some(owner) => owner == component || wanted.components.contains_key(owner),
+                        None => Mapping::bundled().find(role, name).is_none_or(|(_, own)| own == component),
+                    };
+                    ensure!(is_free || force, "the {role} {name} belongs to another component; to give it to {component}, pass --force");
+                    claim(mapping, role, name, component);
+                }
+            }
+            self.store(candidates).map(|()| replaced)
+        })
+    }
+
+    fn store(&self, candidates: &[Candidate]) -> Result<()> {
+        candidates.iter().try_for_each(|Candidate { name, entry, bytes, .. }| {
+            write_atomically(&self.file_of(name, entry)?, bytes)
         })
     }
 
@@ -142,7 +161,7 @@ fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
-fn add(mapping: &mut Mapping, candidate: &Candidate, force: bool) -> Result<Option<String>> {
+fn check(mapping: &Mapping, candidate: &Candidate, force: bool) -> Result<()> {
     let Candidate { name, entry, .. } = candidate;
     let objections = objections(mapping, candidate)?;
     if !force && !objections.is_empty() {
@@ -152,12 +171,20 @@ fn add(mapping: &mut Mapping, candidate: &Candidate, force: bool) -> Result<Opti
             objections.join("; ")
         );
     }
+    Ok(())
+}
+
+fn claim(mapping: &mut Mapping, role: Role, name: &str, component: &str) {
+    let names = mapping.names_mut(role);
+    names.retain(|known, _| !known.eq_ignore_ascii_case(name));
+    names.insert(name.into(), component.into());
+}
+
+fn add(mapping: &mut Mapping, candidate: &Candidate, force: bool) -> Result<Option<String>> {
+    check(mapping, candidate, force)?;
+    let Candidate { name, entry, .. } = candidate;
     let replaced = remove(mapping, name).map(|old| old.version);
-    for provided in &entry.provides {
-        let names = mapping.names_mut(provided.role);
-        names.retain(|known, _| !known.eq_ignore_ascii_case(&provided.name));
-        names.insert(provided.name.clone(), name.clone());
-    }
+    entry.provides.iter().for_each(|provided| claim(mapping, provided.role, &provided.name, name));
     mapping.components.insert(name.clone(), entry.clone());
     Ok(replaced)
 }

@@ -29,8 +29,11 @@ pub struct Mapping {
 pub struct Installed {
     pub version: String,
     pub sha256: String,
-    /// The file or URL that it came from.
+    /// The file, URL or `oci://` reference that it came from.
     pub origin: String,
+    /// That of its manifest in a registry.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
     pub provides: Vec<Provided>,
 }
 
@@ -40,6 +43,10 @@ pub struct Provided {
     pub role: Role,
     pub name: String,
     pub capabilities: Vec<Capability>,
+}
+
+fn is_digest(text: &str) -> bool {
+    text.strip_prefix("sha256:").is_some_and(|hash| is_plain_name(hash, ""))
 }
 
 impl Default for Mapping {
@@ -68,7 +75,9 @@ impl Mapping {
         let mapping: Self = toml::from_str(text)?;
         for (name, installed) in &mapping.components {
             ensure!(
-                is_plain_name(name, "-_") && is_plain_name(&installed.sha256, ""),
+                is_plain_name(name, "-_")
+                    && is_plain_name(&installed.sha256, "")
+                    && installed.digest.as_deref().is_none_or(is_digest),
                 "the entry of the component `{name}` is malformed"
             );
         }

@@ -2,28 +2,36 @@
 //!
 //! The [`Catalog`] resolves a name through the `mapping`s to a [`Component`], which the
 //! [`Runtime`] has compiled. An [`Instance`] of it is called within its limits; `calls` has a method
-//! for each export. [`Home`] is where installed components are kept, `fetch` downloads them,
-//! `embedded` holds the bundled ones, and `cache` the compiled code of both.
+//! for each export. `embedded` holds the bundled components, `compiler` compiles the others within
+//! limits, and `cache` keeps the code of both.
+//!
+//! [`Home`] is where installed components are kept. A [`Candidate`] for it comes by `fetch` from a
+//! file, a URL or a `registry`, or is one that a mapping has `pinned`.
 
 mod cache;
 mod calls;
+mod candidate;
 mod catalog;
+pub mod compiler;
 mod component;
 pub mod embedded;
 mod fetch;
 mod home;
 mod instance;
 mod mapping;
+pub mod pinned;
+pub mod registry;
 mod runtime;
 
 pub use cache::folder as cache_folder;
 pub use calls::{Assignment, Reading};
+pub use candidate::{Candidate, origin};
 pub use catalog::{Catalog, Origin, Plugin};
 pub use component::Component;
-pub use fetch::fetch;
-pub use home::{Candidate, Home};
+pub use fetch::Pin;
+pub use home::Home;
 pub use instance::Instance;
-pub use mapping::Provided;
+pub use mapping::{Mapping, Provided};
 pub use runtime::Runtime;
 
 /// Whether a bundled component or plugin has this name.

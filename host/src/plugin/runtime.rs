@@ -34,6 +34,10 @@ fn reserve_sparingly(config: &mut Config, cap: u64) {
 }
 
 impl Runtime {
+    pub fn engine(&self) -> &Engine {
+        self.linker.engine()
+    }
+
     pub fn new(io: tokio::runtime::Handle) -> Result<Arc<Self>> {
         let mut config = Config::new();
         config

@@ -1,12 +1,14 @@
 //! How much memory and time an instance may use.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use rtunnel_contract::Fault;
 use rustix::time::{ClockId, clock_gettime};
 use wasmtime::{ResourceLimiter, UpdateDeadline};
 
-use super::{FatalFault, process};
+use super::{Access, FatalFault, process};
 
 /// Connections, listings, streams and the like that one instance may hold at once.
 pub const MAX_HANDLES: usize = 1024;
@@ -36,13 +38,22 @@ pub struct Meter {
     fatal: FatalFault,
     /// Of all memories and tables together.
     allocated: usize,
+    peak: Arc<AtomicUsize>,
     call_began: Duration,
     epochs_since_fault: u32,
 }
 
 impl Meter {
-    pub fn new(limits: Limits, fatal: FatalFault) -> Self {
-        Self { limits, fatal, allocated: 0, call_began: Duration::ZERO, epochs_since_fault: 0 }
+    pub fn new(access: &Access, fatal: FatalFault) -> Self {
+        let (limits, peak) = (access.limits, access.peak_memory.clone());
+        Self {
+            limits,
+            fatal,
+            peak,
+            allocated: 0,
+            call_began: Duration::ZERO,
+            epochs_since_fault: 0,
+        }
     }
 
     pub fn begin_call(&mut self) {
@@ -67,6 +78,7 @@ impl Meter {
 
     fn allocate(&mut self, bytes: usize) -> wasmtime::Result<bool> {
         self.allocated = self.allocated.saturating_add(bytes);
+        self.peak.fetch_max(self.allocated, Ordering::Relaxed);
         if self.allocated > self.limits.memory {
             let limit = self.limits.memory >> 20;
             let fault = self.fatal.violation(format_args!(

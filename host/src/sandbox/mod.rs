@@ -24,7 +24,7 @@ mod report;
 mod system;
 mod wasi;
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
 pub use bad_rows::BadRows;
@@ -94,6 +94,8 @@ pub struct Access {
     /// The tables that counts and rejections refer to: a source's outputs, or else the inputs.
     pub tables: Vec<Table>,
     pub counts: Arc<Counts>,
+    /// The most memory that any one instance has had, in bytes.
+    pub peak_memory: Arc<AtomicUsize>,
     pub extensions: SharedExtensions,
     pub dry_run: Mutex<dry_run::DryRunLog>,
 }
@@ -119,6 +121,7 @@ impl Access {
             grants: Grants::default(),
             tables: Vec::new(),
             counts: Arc::default(),
+            peak_memory: Arc::default(),
             extensions: SharedExtensions::default(),
             dry_run: Mutex::default(),
         }
@@ -174,7 +177,7 @@ impl Sandbox {
         let mut handles = ResourceTable::new();
         handles.set_max_capacity(MAX_HANDLES);
         Self {
-            meter: limits::Meter::new(access.limits, fatal.clone()),
+            meter: limits::Meter::new(&access, fatal.clone()),
             panic: None,
             balance: report::Balance::default(),
             diverted: Vec::new(),

@@ -11,6 +11,7 @@
 //! # }
 //! ```
 
+#[cfg_attr(not(target_arch = "wasm32"), path = "http/native.rs")]
 mod exchange;
 mod link;
 mod response;

@@ -5,8 +5,11 @@ use std::io;
 use std::time::Duration;
 
 use crate::Result;
+#[cfg(target_arch = "wasm32")]
 use crate::glue::bindings::rtunnel::plugin::tcp::Socket;
 use crate::glue::types;
+#[cfg(not(target_arch = "wasm32"))]
+use crate::testing::fakes::Socket;
 
 /// Reads and writes through `std::io`. Each call crosses to the host, so add a `BufReader`.
 pub struct TcpStream(Socket);

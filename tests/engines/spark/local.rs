@@ -38,10 +38,13 @@ jobs_on!(
 );
 
 #[test]
-fn the_example_runs_as_a_batch_and_leaves_nothing_behind() {
-    let example = repository("examples/spark.conf");
+fn a_streaming_job_runs_to_its_end_despite_a_signal_and_leaves_nothing_behind() {
+    let example = fs::read_to_string(repository("examples/spark.conf")).unwrap();
     let (spark, scratch) = (local("local[2]"), Scratch::new());
-    let outcome = scratch.execute(&mut spark.command(&scratch, example.to_str().unwrap()));
+    let mut running =
+        spark.start(&scratch, &example.replace("env {", "env { job.mode = STREAMING"), &[]);
+    running.until("the driver runs", |_| !children_in(&scratch).is_empty());
+    let outcome = running.stop("INT");
     outcome.ended(0, &["as a batch job", "32 rows read, 32 written"]).hides(" INFO ");
     assert_eq!(outcome.rows().len(), 32);
     assert_eq!(scratch.files("tmp").into_keys().find(|name| name.starts_with("rtunnel")), None);

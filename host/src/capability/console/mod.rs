@@ -45,6 +45,10 @@ impl Capability for Console {
         Ok(())
     }
 
+    fn how_to_grant(&self) -> &'static str {
+        "only a sink can print, so ask its author to take that out"
+    }
+
     fn can_skip_writes(&self) -> bool {
         true
     }

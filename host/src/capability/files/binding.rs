@@ -10,12 +10,12 @@ use cap_std::fs::Dir;
 use rtunnel_contract::{Fault, Role, fault};
 use wasmtime::component::Resource;
 
-use super::Grant;
 use super::disk::sync_folder;
 use super::grant::Place;
 use super::guard::{Guard, LEADS_OUT, Refusal};
 use super::pattern::Fit;
 use super::wit::{Entry, Host, HostReader, HostWriter, Kind};
+use super::{Grant, limits};
 use crate::sandbox::{Answer, HostResult, Sandbox, process};
 
 const MAX_READ_BYTES: u32 = 4 << 20;
@@ -208,6 +208,7 @@ impl Host for Sandbox {
         let verb = "make the folder";
         let make = |place: &Place, guard: &Guard| {
             guard.check_target(true)?;
+            limits::note_new(&self.access, place);
             self.change(verb, &path, (), || place.make_folder())
         };
         Ok(self.attempt(verb, &path, || self.at(Need::MakeFolder, &path, make)))
@@ -218,8 +219,11 @@ impl Host for Sandbox {
         let rename = |from: &Place, guard: &Guard| {
             guard.check_move()?;
             guard.check_holds_no_link()?;
+            limits::check_change(&self.access, from)?;
             self.at(Need::Write, &target, |to, guard| {
                 guard.check_move()?;
+                limits::check_change(&self.access, to)?;
+                limits::note_new(&self.access, to);
                 self.change(&verb, &target, (), || from.rename_to(to))
             })
         };
@@ -232,6 +236,7 @@ impl Host for Sandbox {
             if guard.holds_protected() {
                 return Ok(false);
             }
+            limits::check_change(&self.access, place)?;
             self.change("remove", &path, true, || place.remove())
         };
         Ok(self.attempt("remove", &path, || self.at(Need::Write, &path, remove)))
@@ -242,6 +247,7 @@ impl HostReader for Sandbox {
     fn open(&mut self, path: String) -> HostResult<Resource<Reader>> {
         let open = |place: &Place, guard: &Guard| {
             guard.check_target(false)?;
+            limits::check_read(&self.access, place)?;
             Ok(place.open()?)
         };
         let opened = self.attempt("read", &path, || self.at(Need::Read, &path, open));
@@ -279,6 +285,8 @@ impl HostWriter for Sandbox {
     fn open(&mut self, path: String, append: bool) -> HostResult<Resource<Writer>> {
         let create = |place: &Place, guard: &Guard| {
             guard.check_target(false)?;
+            limits::check_change(&self.access, place)?;
+            limits::note_new(&self.access, place);
             self.change("write", &path, None, || place.create(append).map(Some))
         };
         let created = self.attempt("write", &path, || self.at(Need::Write, &path, create));
@@ -290,6 +298,11 @@ impl HostWriter for Sandbox {
             let path = self.handles.get(&writer)?.path.clone();
             *self.access.dry_run.lock().files.entry(path).or_default() += data.len() as u64;
             self.access.record_skipped_lines("|", &data);
+        }
+        let path = &self.handles.get(&writer)?.path;
+        let count = || Ok(limits::count_written(&self.access, data.len())?);
+        if let Err(refusal) = self.attempt("write", path, count) {
+            return Ok(Err(refusal));
         }
         self.write_file(&writer, |mut file, _| file.write_all(&data))
     }

@@ -11,6 +11,7 @@ mod binding;
 mod disk;
 mod grant;
 mod guard;
+pub mod limits;
 mod links;
 mod options;
 mod pattern;
@@ -49,7 +50,7 @@ impl Capability for Files {
     }
 
     fn options(&self, role: Role) -> Vec<OptionSpec> {
-        options::specs(role)
+        [options::specs(role), limits::specs().into()].concat()
     }
 
     /// A source names the tables, and must not choose a sink's folder that way.
@@ -58,7 +59,17 @@ impl Capability for Files {
     }
 
     fn grant(&self, request: &mut GrantRequest) -> Result<(), Problem> {
-        options::add_grants(request)
+        options::add_grants(request)?;
+        if let Some(limits) =
+            limits::FileLimits::read(request)?.filter(|_| request.grants.has(Name::Files))
+        {
+            request.add(Name::Files, "", limits);
+        }
+        Ok(())
+    }
+
+    fn how_to_grant(&self) -> &'static str {
+        "add path = \"FOLDER\""
     }
 
     fn can_skip_writes(&self) -> bool {

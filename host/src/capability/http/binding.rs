@@ -80,13 +80,22 @@ impl Gate {
         self.access.grants.all::<Server>().find(|server| server.origin == *origin)
     }
 
-    fn admit(&self, uri: &Uri) -> Result<Origin, Error> {
+    fn admit(&self, method: &Method, uri: &Uri) -> Result<Origin, Error> {
         self.fatal.check().map_err(|_| Error::HttpRequestDenied)?;
         let origin = Origin::of(&uri.to_string()).ok_or(Error::HttpRequestUriInvalid)?;
-        if self.granted(&origin).is_none() {
+        let Some(Server { methods, .. }) = self.granted(&origin) else {
             self.fatal.violation(format_args!(
                 "it sent a request to {}, which is not granted; that takes a plugin that declares `http`, and the origin in its block's `url` or `sandbox.http`",
                 quote(origin.to_string())
+            ));
+            return Err(Error::HttpRequestDenied);
+        };
+        let method = method.as_str().to_owned();
+        if let Some(allowed) = methods.as_ref().filter(|allowed| !allowed.contains(&method)) {
+            self.fatal.violation(format_args!(
+                "it sent a request with the method {}, which is not granted; to allow it, add sandbox.http_methods = {:?} to its block",
+                quote(&method),
+                [&allowed[..], std::slice::from_ref(&method)].concat()
             ));
             return Err(Error::HttpRequestDenied);
         }
@@ -135,7 +144,7 @@ impl WasiHttpHooks for Gate {
         options: Option<RequestOptions>,
         _: Pending<()>,
     ) -> Pending<(Response<WasiBody>, Pending<()>)> {
-        let (origin, gate) = (self.admit(request.uri()), self.clone());
+        let (origin, gate) = (self.admit(request.method(), request.uri()), self.clone());
         if gate.access.skips_writes() {
             return Box::new(async move { record_skipped(&origin?, &gate.access, request).await });
         }

@@ -51,17 +51,37 @@ impl fmt::Display for Origin {
 struct Server {
     origin: Origin,
     tls: Arc<tls::LazyConnector>,
+    /// In upper case. None allows any.
+    methods: Option<Vec<String>>,
 }
 
 impl Grant for Server {
     fn describe(&self, _: Role) -> String {
-        format!("send HTTP requests to {}", self.origin)
+        let only =
+            self.methods.as_ref().map(|methods| format!(", only with {}", methods.join(", ")));
+        format!("send HTTP requests to {}{}", self.origin, only.unwrap_or_default())
     }
 }
 
 fn origins_option() -> OptionSpec {
     let help = "Further origins that it may reach, as a redirect needs.";
     OptionSpec::strings("sandbox.http", help).incidental()
+}
+
+fn methods_option() -> OptionSpec {
+    let help = "The only methods that it may use. A plugin that is not bundled has GET and HEAD, and a sink also POST and PUT.";
+    OptionSpec::strings("sandbox.http_methods", help).incidental()
+}
+
+fn methods(request: &GrantRequest) -> Result<Option<Vec<String>>, Problem> {
+    let GrantRequest { reader, block, plugin, is_bundled, .. } = *request;
+    if block.option(&methods_option().name).is_some() {
+        let written = strings(reader, block, methods_option())?;
+        return Ok(Some(written.iter().map(|method| method.to_ascii_uppercase()).collect()));
+    }
+    let usual: &[&str] =
+        if plugin.role == Role::Sink { &["GET", "HEAD", "POST", "PUT"] } else { &["GET", "HEAD"] };
+    Ok((!is_bundled).then(|| usual.iter().map(|&method| method.into()).collect()))
 }
 
 pub struct Http;
@@ -78,7 +98,10 @@ impl Capability for Http {
     fn options(&self, _: Role) -> Vec<OptionSpec> {
         let url =
             OptionSpec::string("url", "An http or https URL, whose origin the plugin may reach.");
-        [url, origins_option()].into_iter().chain(tls::Settings::specs()).collect()
+        [url, origins_option(), methods_option()]
+            .into_iter()
+            .chain(tls::Settings::specs())
+            .collect()
     }
 
     fn reaches_servers(&self) -> bool {
@@ -96,10 +119,19 @@ impl Capability for Http {
             origins.push(Origin::of(url).ok_or_else(refuse)?);
         }
         let tls = Arc::new(tls::LazyConnector::new(tls_settings(reader, block)?));
+        let methods = methods(request)?;
         for origin in origins {
-            request.add(Name::Http, "", Server { origin, tls: tls.clone() });
+            request.add(
+                Name::Http,
+                "",
+                Server { origin, tls: tls.clone(), methods: methods.clone() },
+            );
         }
         Ok(())
+    }
+
+    fn how_to_grant(&self) -> &'static str {
+        "add sandbox.http = [\"https://HOST\"]"
     }
 
     fn can_skip_writes(&self) -> bool {

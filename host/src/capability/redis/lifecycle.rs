@@ -51,6 +51,9 @@ impl Capability for Redis {
             required = block.option("path").is_none();
         }
         for (name, mut grant) in options::grants(request.reader, request.block, role, required)? {
+            if !request.is_bundled && !grant.keys.is_narrowed() {
+                return Err(options::lacks_key_patterns(request.reader, request.block, &name));
+            }
             if name.is_empty() {
                 grant.follow = follow::Follow::read(request, &grant)?;
             }
@@ -65,6 +68,10 @@ impl Capability for Redis {
     fn check_beside(&self, stage: &Access, all: &[&Access]) -> Result<(), Fault> {
         follow::enlist(stage);
         outline::check_beside(stage, all)
+    }
+
+    fn how_to_grant(&self) -> &'static str {
+        "add host = \"HOST\" and sandbox.keys = [\"PREFIX:*\"]"
     }
 
     fn can_skip_writes(&self) -> bool {

@@ -65,6 +65,10 @@ impl Capability for Sql {
         options::add_grants(request)
     }
 
+    fn how_to_grant(&self) -> &'static str {
+        "add url = \"jdbc:postgresql://HOST/DATABASE\", or that of a MySQL"
+    }
+
     fn can_skip_writes(&self) -> bool {
         true
     }

@@ -72,6 +72,10 @@ impl Capability for Tcp {
         Ok(())
     }
 
+    fn how_to_grant(&self) -> &'static str {
+        "add sandbox.tcp = [\"HOST:PORT\"]"
+    }
+
     /// The host cannot answer in the place of a server whose protocol it does not know.
     fn can_skip_writes(&self) -> bool {
         false

@@ -3,6 +3,7 @@
 mod copy;
 mod files;
 mod follow;
+mod plugins;
 
 use std::path::PathBuf;
 
@@ -11,6 +12,7 @@ use clap::{Arg, ArgAction, Args, Parser, Subcommand};
 pub use copy::{Copy, Ends, Verify};
 pub use files::{Connection, Export, FileFormat, FileReading, Import, Init};
 pub use follow::{Cutover, Follow};
+pub use plugins::{Install, Language, NewPlugin, TestPlugin};
 use rtunnel_contract::Tolerance;
 
 const PASSWORDS: &str = "Passwords may be in RTUNNEL_FROM_PASSWORD and RTUNNEL_TO_PASSWORD, and those of Sentinels in RTUNNEL_FROM_SENTINEL_PASSWORD and RTUNNEL_TO_SENTINEL_PASSWORD.";
@@ -75,34 +77,31 @@ pub enum Command {
         #[arg(long)]
         reveal: bool,
     },
-    /// List the plugins, or print the options of one
+    /// List the plugins, print the options of one, or show what a file holds before it is installed
     Plugins {
-        /// As a job file names it
+        /// A plugin's name, or a file, an http(s) URL or `oci://HOST/NAME:TAG`
         name: Option<String>,
+        /// The hash that the file must have. Plain http requires it
+        #[arg(long, value_name = "HEX", requires = "name")]
+        sha256: Option<String>,
     },
-    /// Install components from files or http(s) URLs
-    InstallPlugin {
-        #[arg(required = true, value_name = "SOURCE")]
-        sources: Vec<String>,
-        /// The hash that the source must have; once for each source. Plain http requires it
-        #[arg(long, value_name = "HEX")]
-        sha256: Vec<String>,
-        /// Take names from other components, allow more capabilities than before, or go back a version
-        #[arg(long)]
-        force: bool,
-    },
+    /// Install components from files, http(s) URLs or OCI registries
+    InstallPlugin(Install),
     /// Remove an installed component, named by itself or by one of its plugins
     UninstallPlugin {
         /// As `rtunnel plugins` lists it
         name: String,
     },
-    /// Start a plugin of your own, as a Rust project
-    NewPlugin {
-        /// A new or empty folder, whose name becomes the plugin's
-        dir: PathBuf,
-        /// The part that it plays in a job
-        #[arg(long, default_value = "transform", value_parser = ["source", "transform", "sink"])]
-        role: String,
+    /// Start a plugin of your own, in Rust, Python or JavaScript
+    NewPlugin(NewPlugin),
+    /// Check that a plugin does what every connector must
+    TestPlugin(TestPlugin),
+    /// Put a plugin into an OCI registry, with Docker's login
+    PublishPlugin {
+        /// The .wasm file
+        file: PathBuf,
+        /// As in `oci://HOST/TEAM/NAME:TAG`
+        target: String,
     },
     /// Print the script that completes rtunnel's arguments in a shell
     Completions { shell: clap_complete::Shell },
@@ -112,7 +111,10 @@ pub enum Command {
     /// Print docs/options.md
     #[command(hide = true)]
     OptionReference,
-    /// One part of a job on Flink, whose jar starts this
+    /// Compile the component on standard input, for the rtunnel that starts this
+    #[command(hide = true)]
+    CompilePlugin,
+    /// One part of a job on Flink or Spark, whose jar starts this
     #[command(hide = true)]
     Worker { folder: PathBuf },
 }

@@ -16,5 +16,7 @@ pub mod manuals;
 pub mod new_plugin;
 pub mod option_reference;
 pub mod plugins;
+pub mod publish;
 pub mod run;
 mod server;
+pub mod test_plugin;

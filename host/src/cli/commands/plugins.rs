@@ -1,17 +1,43 @@
-//! `plugins`: the list, and one plugin's options.
+//! `plugins`: the list, one plugin's options, and what a component holds.
 
-use rtunnel_contract::{Capability, OptionSpec, Role};
+use anyhow::Context;
+use rtunnel_contract::{Capability, OptionSpec, PluginSpec, Role};
 use rtunnel_job::Problem;
 use rtunnel_job::diagnostics::{did_you_mean, printable_line};
 
 use super::option_reference::{Entry, entries};
 use crate::cli::output::layout::{table, wrap};
-use crate::cli::{Failure, Invocation, print};
+use crate::cli::{Failure, Invocation, print, with_runtime};
 use crate::plan::host_options;
-use crate::plugin::{Catalog, Origin, Plugin};
+use crate::plugin::{self, Candidate, Catalog, Origin, Pin, Plugin};
 use crate::sandbox::Limits;
 
-pub fn list_or_describe(name: Option<&str>, invocation: &Invocation) -> Result<(), Failure> {
+pub fn show(
+    name: Option<&str>,
+    sha256: Option<&str>,
+    invocation: &Invocation,
+) -> Result<(), Failure> {
+    let is_source = |name: &&str| name.contains('/') || name.ends_with(".wasm") || sha256.is_some();
+    match name.filter(is_source) {
+        Some(source) => inspect(source, sha256),
+        None => list_or_describe(name, invocation),
+    }
+}
+
+/// The component runs only to describe itself, with no grants, and nothing is installed.
+fn inspect(source: &str, sha256: Option<&str>) -> Result<(), Failure> {
+    let origin = plugin::origin(source);
+    let Candidate { entry, component, .. } = with_runtime(|runtime| {
+        let candidate = Candidate::fetch(&runtime, source, Pin { sha256, digest: None });
+        Ok(candidate.with_context(|| format!("cannot load {origin}"))?)
+    })?;
+    let mut pages = vec![format!("{} from {origin}\nSHA-256 {}", component.title(), entry.sha256)];
+    pages[0].extend(entry.digest.map(|digest| format!("\nDigest {digest}")));
+    pages.extend(component.description.plugins.iter().map(|spec| page(spec, &component.title())));
+    print(&pages.join("\n\n"))
+}
+
+fn list_or_describe(name: Option<&str>, invocation: &Invocation) -> Result<(), Failure> {
     invocation.with_catalog(|mut catalog| {
         let names = |role| catalog.names(role).into_iter().map(move |name| (role, name));
         let all: Vec<(Role, String)> = Role::ALL.into_iter().flat_map(names).collect();
@@ -27,7 +53,9 @@ pub fn list_or_describe(name: Option<&str>, invocation: &Invocation) -> Result<(
         for (role, known) in
             all.iter().filter(|(role, known)| is_wanted(known) || is_format(*role, known))
         {
-            pages.push(page(&catalog.resolve(*role, known, Limits::default())?));
+            let Plugin { component, spec, origin } =
+                catalog.resolve(*role, known, Limits::default())?;
+            pages.push(page(&spec, &format!("{}, {origin}", component.title())));
         }
         if pages.is_empty() {
             let hint = did_you_mean(name, all.iter().map(|(_, known)| known.as_str()));
@@ -72,10 +100,9 @@ pub fn capabilities(declared: &[Capability]) -> String {
     if names.is_empty() { "none".into() } else { names.join(", ") }
 }
 
-fn page(plugin: &Plugin) -> String {
-    let spec = &plugin.spec;
+fn page(spec: &PluginSpec, whence: &str) -> String {
     let mut lines = vec![
-        format!("{} {} ({}, {})", spec.role, spec.name, plugin.component.title(), plugin.origin),
+        format!("{} {} ({whence})", spec.role, spec.name),
         spec.help.clone(),
         format!("Capabilities: {}", capabilities(&spec.capabilities)),
     ];

@@ -1,11 +1,14 @@
 //! What `--check` says of a valid job.
 
+use rtunnel_job::Problem;
+
 use super::layout::wrap;
 use super::summary::heading;
-use crate::plan::Plan;
+use crate::plan::{Plan, Stage};
 use crate::plugin::Plugin;
 
-pub fn grants(plan: &Plan) -> String {
+pub fn grants(plan: &Plan) -> Result<String, Problem> {
+    plan.stages.iter().try_for_each(Stage::check_all_granted)?;
     let mut lines = vec![format!("Job {} is valid.", plan.settings.name)];
     for stage in &plan.stages {
         let (grants, limits) = (&stage.access.grants, stage.access.limits);
@@ -26,5 +29,5 @@ pub fn grants(plan: &Plan) -> String {
         lines.push(wrap(&format!("{}: {}, {origin}", heading(stage), component.title()), 2));
         lines.extend(reach.iter().map(|line| wrap(line, 4)));
     }
-    lines.join("\n")
+    Ok(lines.join("\n"))
 }

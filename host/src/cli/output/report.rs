@@ -89,5 +89,14 @@ fn stage(stage: &Stage) -> Value {
             "counters": counts.own,
         })
     });
-    json!({"role": stage.role(), "plugin": stage.plugin.spec.name, "line": stage.line, "tables": tables.collect::<Value>()})
+    let component = &stage.plugin.component;
+    json!({
+        "role": stage.role(),
+        "plugin": stage.plugin.spec.name,
+        "component": component.description.name,
+        "version": component.description.version,
+        "sha256": component.sha256(),
+        "line": stage.line,
+        "tables": tables.collect::<Value>(),
+    })
 }

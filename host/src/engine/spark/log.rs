@@ -3,7 +3,6 @@
 
 use std::collections::VecDeque;
 use std::io::{BufRead, BufReader, PipeReader};
-use std::path::Path;
 use std::process::Stdio;
 use std::sync::Arc;
 
@@ -11,7 +10,7 @@ use anyhow::Context;
 use rtunnel_job::Problem;
 use rtunnel_job::diagnostics::{eprint_line, say};
 
-use crate::engine::submit::{self, Ending};
+use crate::engine::submit::{self, Ending, MainClass};
 use crate::plan::Plan;
 use crate::plugin::Runtime;
 
@@ -50,16 +49,16 @@ fn show_news(log: PipeReader) -> VecDeque<String> {
 /// Follows a job whose driver runs on this machine. With `-v`, the whole log shows.
 pub fn follow(
     command: &[String],
-    folder: &Path,
+    driver: MainClass,
     plan: &Plan,
     runtime: &Arc<Runtime>,
 ) -> Result<Ending, Problem> {
     if tracing::enabled!(tracing::Level::INFO) {
-        return submit::follow(command, Some(folder), Stdio::inherit(), plan, runtime);
+        return submit::follow(command, driver, Stdio::inherit(), plan, runtime);
     }
     let (log, errors) = std::io::pipe().context("cannot make a pipe for Spark's log")?;
     let reader = std::thread::spawn(move || show_news(log));
-    let ending = submit::follow(command, Some(folder), errors.into(), plan, runtime)?;
+    let ending = submit::follow(command, driver, errors.into(), plan, runtime)?;
     let kept = reader.join().unwrap_or_default();
     if let Ending::Unexplained(_) | Ending::Detached = ending {
         kept.iter().for_each(|line| eprint_line(line));

@@ -8,6 +8,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
+use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rtunnel_contract::Mode;
@@ -42,15 +43,27 @@ struct ClientMessages {
     failure: Option<Problem>,
 }
 
-/// `folder` is the private one that the main class may use. Without one, that class runs on another
-/// machine, so a signal ends only the command. `errors` takes the command's standard error.
+/// Where the jar's main class runs.
+#[derive(Clone, Copy)]
+pub enum MainClass<'a> {
+    /// With a private folder that it may use. It is told of a signal once the `grace` has passed.
+    Here { folder: &'a Path, grace: Duration },
+    /// On the cluster, so that a signal ends only the command.
+    Elsewhere,
+}
+
+/// `errors` takes the command's standard error.
 pub fn follow(
     command: &[String],
-    folder: Option<&Path>,
+    main_class: MainClass,
     errors: Stdio,
     plan: &Plan,
     runtime: &Arc<Runtime>,
 ) -> Result<Ending, Problem> {
+    let (folder, grace) = match main_class {
+        MainClass::Here { folder, grace } => (Some(folder), grace),
+        MainClass::Elsewhere => (None, Duration::ZERO),
+    };
     let signals = Signals::listen(runtime)?;
     let cannot_run = |error| Problem::new(format!("cannot run {}: {error}", command[0]));
     let mut child = Command::new(&command[0])
@@ -68,6 +81,7 @@ pub fn follow(
     let to_end = folder.is_none().then(|| Pid::from_child(&child));
     let relay = runtime.io.spawn(async move {
         signal.await;
+        tokio::time::sleep(grace).await;
         to_end.map(|command| kill_process(command, Signal::TERM));
         input.as_mut().map(|input| input.write_all(b"stop\n"));
         // The end of its input tells the main class that this process is gone.

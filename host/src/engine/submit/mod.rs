@@ -12,7 +12,7 @@ mod installed;
 mod jar;
 mod suitability;
 
-pub use client::{Ending, follow};
+pub use client::{Ending, MainClass, follow};
 pub use installed::{Version, check_java, find_jar, variable, version_in};
 pub use jar::{Outline, write_jar};
 use rtunnel_job::Settings;

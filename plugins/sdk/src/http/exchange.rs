@@ -7,11 +7,11 @@ use rtunnel_formats::quote;
 use wasip2::clocks::monotonic_clock;
 use wasip2::http::outgoing_handler;
 use wasip2::http::types::{
-    ErrorCode, Fields, FutureIncomingResponse, Method, OutgoingBody, OutgoingRequest,
-    RequestOptions, Scheme,
+    ErrorCode, Fields, FutureIncomingResponse, IncomingBody, Method, OutgoingBody, OutgoingRequest,
+    RequestOptions, Scheme, http_error_code,
 };
 use wasip2::io::poll::{self, Pollable};
-use wasip2::io::streams::StreamError;
+use wasip2::io::streams::{InputStream, StreamError};
 
 use super::{Request, Response, Url};
 use crate::{Fault, Result, fault};
@@ -36,7 +36,13 @@ impl Exchange {
         let Some(answer) = self.answer.get() else { return Ok(Poll::Pending) };
         let answer = answer.map_err(|()| fault!("{subject}: the response was already taken"))?;
         let incoming = answer.map_err(|code| in_words(code).context(subject))?;
-        let response = Response::new(incoming, url.clone(), subject.clone());
+        let text =
+            |(name, value): (String, Vec<u8>)| (name, String::from_utf8_lossy(&value).into());
+        let headers = incoming.headers().entries().into_iter().map(text).collect();
+        let owner = incoming.consume().expect("a new response has its body");
+        let stream =
+            Stream { input: owner.stream().expect("a new body has its stream"), _owner: owner };
+        let response = Response::new(incoming.status(), headers, stream, url, subject.clone());
         if !self.uploaded && response.status < 300 {
             let fault = fault!("{subject}: the connection closed before the whole body was sent");
             return Err(fault.transient());
@@ -45,8 +51,43 @@ impl Exchange {
     }
 }
 
+/// A response's body.
+pub struct Stream {
+    // Fields drop in order, and the stream must go before its owner.
+    input: InputStream,
+    _owner: IncomingBody,
+}
+
+impl Stream {
+    /// Gives no bytes at the end. Without `patience` it waits for as long as the read timeout allows.
+    pub fn read(&mut self, max: usize, patience: Option<Duration>) -> Result<Poll<Vec<u8>>> {
+        let read = match patience {
+            None => self.input.blocking_read(max as u64),
+            Some(patience) => {
+                wait(&self.input.subscribe(), patience);
+                self.input.read(max as u64)
+            }
+        };
+        match read {
+            Ok(bytes) if bytes.is_empty() => Ok(Poll::Pending),
+            Ok(bytes) => Ok(Poll::Ready(bytes)),
+            Err(StreamError::Closed) => Ok(Poll::Ready(Vec::new())),
+            Err(StreamError::LastOperationFailed(error)) => {
+                // Before 48.0.12, wasmtime gives no code for the failure of a body.
+                Err(in_words(http_error_code(&error).unwrap_or_else(|| {
+                    if error.to_debug_string().contains("timeout") {
+                        ErrorCode::ConnectionReadTimeout
+                    } else {
+                        ErrorCode::ConnectionTerminated
+                    }
+                })))
+            }
+        }
+    }
+}
+
 /// Returns when the event has come, or the time has passed.
-pub fn wait(event: &Pollable, patience: Duration) {
+fn wait(event: &Pollable, patience: Duration) {
     poll::poll(&[event, &monotonic_clock::subscribe_duration(nanoseconds(patience))]);
 }
 
@@ -56,9 +97,6 @@ fn nanoseconds(time: Duration) -> u64 {
 
 /// Also says whether the whole body went out. If it did not, the response tells why.
 fn send(request: &Request, url: &Url) -> Result<(FutureIncomingResponse, bool)> {
-    if cfg!(not(target_arch = "wasm32")) {
-        return Err(fault!("HTTP needs the host, so a native test cannot send a request"));
-    }
     let head = head(request, url)?;
     let body = head.body().expect("a new request has its body");
     let answer = outgoing_handler::handle(head, Some(options(request)?)).map_err(in_words)?;
@@ -109,7 +147,7 @@ fn upload(body: &OutgoingBody, mut bytes: &[u8]) -> Result<(), StreamError> {
     Ok(())
 }
 
-pub fn in_words(code: ErrorCode) -> Fault {
+fn in_words(code: ErrorCode) -> Fault {
     let lost = |cause: &str| Fault::new(cause).transient();
     match code {
         ErrorCode::ConnectionRefused => lost("the connection was refused"),

@@ -4,10 +4,7 @@ use std::io;
 use std::task::Poll;
 use std::time::Duration;
 
-use wasip2::http::types::{ErrorCode, IncomingBody, IncomingResponse, http_error_code};
-use wasip2::io::streams::{InputStream, StreamError};
-
-use super::exchange::{in_words, wait};
+use super::exchange::Stream;
 use super::{Url, link};
 use crate::{Result, fault};
 
@@ -26,26 +23,20 @@ pub struct Response {
 /// Reads through `std::io`. Each call crosses to the host, so add a `BufReader`.
 /// A body that is cut short is an error, never an early end.
 pub struct Body {
-    // Fields drop in order, and the stream must go before its owner.
-    stream: InputStream,
-    _owner: IncomingBody,
+    stream: Stream,
     /// The method and URL, for messages.
     subject: String,
 }
 
 impl Response {
-    pub(super) fn new(incoming: IncomingResponse, url: Url, subject: String) -> Self {
-        let headers = incoming.headers().entries().into_iter();
-        let owner = incoming.consume().expect("a new response has its body");
-        let stream = owner.stream().expect("a new body has its stream");
-        Self {
-            status: incoming.status(),
-            headers: headers
-                .map(|(name, value)| (name, String::from_utf8_lossy(&value).into()))
-                .collect(),
-            body: Body { stream, _owner: owner, subject },
-            url,
-        }
+    pub(super) fn new(
+        status: u16,
+        headers: Vec<(String, String)>,
+        stream: Stream,
+        url: &Url,
+        subject: String,
+    ) -> Self {
+        Self { status, headers, body: Body { stream, subject }, url: url.clone() }
     }
 
     /// The first header of that name, in any letter case.
@@ -92,36 +83,20 @@ impl Response {
 impl Body {
     /// The next bytes, and none at the end. Waits for them no longer than `patience`.
     pub fn poll(&mut self, patience: Duration) -> Result<Poll<Vec<u8>>> {
-        wait(&self.stream.subscribe(), patience);
-        self.judge(self.stream.read(CHUNK_BYTES as u64))
+        self.next(CHUNK_BYTES, Some(patience))
+    }
+
+    fn next(&mut self, max: usize, patience: Option<Duration>) -> Result<Poll<Vec<u8>>> {
+        self.stream.read(max, patience).map_err(|fault| fault.context(&self.subject))
     }
 
     /// Up to `max` bytes; none at the end.
     fn chunk(&mut self, max: usize) -> Result<Vec<u8>> {
         loop {
-            match self.judge(self.stream.blocking_read(max.min(CHUNK_BYTES) as u64))? {
+            match self.next(max.min(CHUNK_BYTES), None)? {
                 Poll::Ready(bytes) => return Ok(bytes),
                 Poll::Pending if max == 0 => return Ok(Vec::new()),
                 Poll::Pending => {}
-            }
-        }
-    }
-
-    fn judge(&self, read: Result<Vec<u8>, StreamError>) -> Result<Poll<Vec<u8>>> {
-        match read {
-            Ok(bytes) if bytes.is_empty() => Ok(Poll::Pending),
-            Ok(bytes) => Ok(Poll::Ready(bytes)),
-            Err(StreamError::Closed) => Ok(Poll::Ready(Vec::new())),
-            Err(StreamError::LastOperationFailed(error)) => {
-                // Before 48.0.12, wasmtime gives no code for the failure of a body.
-                let code = http_error_code(&error).unwrap_or_else(|| {
-                    if error.to_debug_string().contains("timeout") {
-                        ErrorCode::ConnectionReadTimeout
-                    } else {
-                        ErrorCode::ConnectionTerminated
-                    }
-                });
-                Err(in_words(code).context(&self.subject))
             }
         }
     }

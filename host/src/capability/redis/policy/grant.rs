@@ -115,6 +115,15 @@ impl KeyAccess {
         self.patterns.iter().chain(&self.narrowed).chain(&self.included)
     }
 
+    pub fn is_narrowed(&self) -> bool {
+        self.narrowed.is_some()
+    }
+
+    /// Whether `sandbox.keys` keeps the plugin from this key.
+    pub fn is_narrowed_away(&self, key: &[u8]) -> bool {
+        self.narrowed.as_ref().is_some_and(|globs| !globs.iter().any(|glob| glob.matches(key)))
+    }
+
     pub fn may_read(&self) -> bool {
         !self.writes || self.reads_back
     }

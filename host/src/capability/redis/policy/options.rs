@@ -103,7 +103,7 @@ pub fn connection_specs(role: Role) -> Vec<OptionSpec> {
         OptionSpec::integer("timeout_ms", 1..=DAY_MILLISECONDS, "The longest silence while a reply is due.").default(30_000),
         OptionSpec::integer("reconnect_timeout_ms", 0..=DAY_MILLISECONDS, "How long an outage is waited out.").default(30_000),
         OptionSpec::integer("max_value_bytes", 1..=1 << 30, "The largest value, or row made of a whole key.").default(64 << 20),
-        OptionSpec::strings("sandbox.keys", "Patterns that narrow which keys the plugin may touch."),
+        OptionSpec::strings("sandbox.keys", "Patterns that narrow which keys the plugin may touch. A plugin that is not bundled needs it."),
         OptionSpec::boolean("sandbox.read_back", "Lets a sink read the keys that it may write."),
     ];
     let feeds = [
@@ -198,6 +198,26 @@ pub fn grants(
         grants.insert(String::new(), grant(reader, block, role)?);
     }
     Ok(grants)
+}
+
+/// Refuses a plugin that is not bundled, with the pattern that its block seems to mean.
+pub fn lacks_key_patterns(reader: &OptionReader, block: &Node, connection: &str) -> Problem {
+    let (node, place) = match connection {
+        "" => (block, "its block".into()),
+        name => (
+            block.nearest(&["connections".into(), name.into()]),
+            format!("the connection `{name}`"),
+        ),
+    };
+    let text = |name: &str| node.option(name).and_then(Node::typed_text);
+    let of_template =
+        |key: &str| key.find(['$', '{']).map_or(key.into(), |end| format!("{}*", &key[..end]));
+    let pattern = text("keys").map(String::from).or(text("key").map(of_template));
+    let message = format!(
+        "a plugin that is not bundled reaches only the keys that you name; add this line to {place}: sandbox.keys = [{:?}]",
+        pattern.unwrap_or("PREFIX:*".into())
+    );
+    reader.problem(node, &message)
 }
 
 fn says_the_same(one: &Node, other: &Node) -> bool {

@@ -95,8 +95,15 @@ impl Rules<'_> {
         else {
             return Ok(());
         };
+        let remedy = match self.access.is_narrowed_away(key) {
+            true => format!(
+                "; to allow it, add a pattern to its list, as in sandbox.keys = [..., {:?}]",
+                String::from_utf8_lossy(&key[..key.len().min(200)])
+            ),
+            false => String::new(),
+        };
         Err(format!(
-            "it sent {} for the key {}, but its block lets it only {}",
+            "it sent {} for the key {}, but its block lets it only {}{remedy}",
             command.spec.name,
             quote(key),
             self.access

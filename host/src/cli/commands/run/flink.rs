@@ -1,6 +1,7 @@
 //! `run --engine flink`.
 
 use std::process::Stdio;
+use std::time::Duration;
 
 use rtunnel_job::diagnostics::{MASK, say};
 use rtunnel_job::{Assignment, Document, Job, Problem, Reporter, assignments};
@@ -10,7 +11,7 @@ use crate::cli::arguments::Run;
 use crate::cli::output::check;
 use crate::cli::{Failure, Invocation};
 use crate::engine::flink::{ENGINE, Installation, Request, Submission};
-use crate::engine::submit;
+use crate::engine::submit::{self, MainClass};
 use crate::plugin::Catalog;
 
 /// The `-i` arguments, fit for a command line: a value shows only if `show` would show it too.
@@ -57,7 +58,7 @@ pub fn run(
     let plan = &submission.plan;
     submit::warn_of_local_places(plan, ENGINE);
     let Some(base) = base else {
-        say(&check::grants(plan));
+        say(&check::grants(plan)?);
         return Ok(());
     };
     let folder = cluster::prepare(plan, options, ENGINE)?;
@@ -67,6 +68,7 @@ pub fn run(
     if options.print_command {
         return cluster::print_command(&command, folder);
     }
-    let ending = submit::follow(&command, Some(folder.path()), Stdio::inherit(), plan, runtime);
+    let main_class = MainClass::Here { folder: folder.path(), grace: Duration::ZERO };
+    let ending = submit::follow(&command, main_class, Stdio::inherit(), plan, runtime);
     cluster::conclude(ending, plan, ENGINE, invocation)
 }

@@ -96,7 +96,7 @@ pub fn run(options: &Run, passed_on: &[String], invocation: &Invocation) -> Resu
             plan::check_guarantees(&plan)?;
             plan.choose_exactly_once(false);
             recovery::allowed_retries(&plan)?;
-            say(&check::grants(&plan));
+            say(&check::grants(&plan)?);
             return Ok(());
         }
         run_locally(job, catalog, execution, Hooks::default(), invocation)

@@ -1,7 +1,9 @@
 //! `run --engine spark`.
 
 use std::process::Stdio;
+use std::time::Duration;
 
+use rtunnel_contract::Mode;
 use rtunnel_job::diagnostics::say;
 use rtunnel_job::{Job, Problem};
 
@@ -12,8 +14,12 @@ use crate::cli::{Failure, Invocation};
 use crate::engine::spark::{
     self, Configuration, DeployMode, ENGINE, Installation, Request, Submission,
 };
-use crate::engine::submit::{self, DEFAULT_NAME, Ending, written_name};
+use crate::engine::submit::{self, DEFAULT_NAME, Ending, MainClass, written_name};
 use crate::plugin::Catalog;
+
+/// A signal is how a streaming job is meant to end well. Spark cannot commit a part of a job, so
+/// one gets this long to come to its end.
+const STREAMING_GRACE: Duration = Duration::from_secs(20);
 
 pub fn run(
     options: &Run,
@@ -34,13 +40,14 @@ pub fn run(
     };
     let request = Request::new(master, deploy_mode, passed_on)?;
     let spark = Installation::locate()?;
+    let grace = if job.settings.mode == Mode::Streaming { STREAMING_GRACE } else { Duration::ZERO };
     let connect = !options.check;
     let submission =
         Submission::plan(job, &mut catalog, configuration, request, reporter, connect)?;
     let plan = &submission.plan;
     submit::warn_of_local_places(plan, ENGINE);
     if options.check {
-        say(&check::grants(plan));
+        say(&check::grants(plan)?);
         return Ok(());
     } else if !options.print_command {
         spark.check_can_run()?;
@@ -52,9 +59,12 @@ pub fn run(
     if options.print_command {
         return cluster::print_command(&command, folder);
     }
+    let driver = MainClass::Here { folder: folder.path(), grace };
     let ending = match deploy_mode {
-        DeployMode::Cluster => submit::follow(&command, None, Stdio::inherit(), plan, runtime),
-        DeployMode::Client => match spark::follow(&command, folder.path(), plan, runtime) {
+        DeployMode::Cluster => {
+            submit::follow(&command, MainClass::Elsewhere, Stdio::inherit(), plan, runtime)
+        }
+        DeployMode::Client => match spark::follow(&command, driver, plan, runtime) {
             // As with `--version`, or a `spark-submit` that is told elsewhere to detach.
             Ok(Ending::Detached) => {
                 Err(Problem::new(format!("{} ended without running the job", command[0])))

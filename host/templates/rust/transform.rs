@@ -9,6 +9,7 @@ impl Plugin for Upper {
     fn describe() -> PluginSpec {
         PluginSpec::new("PLUGIN_NAME", "Puts a column in upper case.")
             .options([OptionSpec::string("column", "The column to change.").required()])
+            .example("PLUGIN_NAME { column = name }")
     }
 
     fn new(context: &Context) -> Result<Self> {

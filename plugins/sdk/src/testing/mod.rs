@@ -1,10 +1,14 @@
-//! Runs a plugin natively, in an ordinary unit test. There is no network here, bad rows are
+//! Runs a plugin natively, in an ordinary unit test. Bad rows are
 //! tolerated and listed, and options are taken as written apart from top-level defaults.
+//! [`with_http`] and [`with_tcp`] stand in for the network.
 #![cfg(not(target_arch = "wasm32"))]
+
+pub(crate) mod fakes;
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
 
+pub use self::fakes::{HttpRequest, HttpResponse, with_http, with_tcp};
 use crate::formats::{Losses, json};
 use crate::glue::{self, native};
 use crate::{
