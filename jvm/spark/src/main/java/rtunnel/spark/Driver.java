@@ -81,9 +81,12 @@ final class Driver {
         return chain;
     }
 
-    /** One task's share. The driver holds each result more than once while it takes it in. */
+    /**
+     * One task's share. The driver holds each result more than once while it takes it in, and a
+     * local executor holds it as often again in the same heap.
+     */
     private long resultBytes() {
-        long all = Runtime.getRuntime().maxMemory() / 4;
+        long all = Runtime.getRuntime().maxMemory() / (spark.isLocal() ? 8 : 4);
         long allowed = spark.getConf().getSizeAsBytes("spark.driver.maxResultSize", "1g");
         return Math.min((allowed > 0 ? Math.min(all, allowed) : all) / tasks, MAX_RESULT_BYTES);
     }
@@ -121,6 +124,13 @@ final class Driver {
             return job.get(POLL_MILLISECONDS, TimeUnit.MILLISECONDS);
         } catch (TimeoutException stillRunning) {
             return null;
+        } catch (ExecutionException failure) {
+            if (String.valueOf(failure.getMessage()).contains("TaskResultLost")) {
+                throw new JobFault(
+                        "a task's result did not reach the driver, so nothing was committed;"
+                                + " raise spark.driver.memory and spark.executor.memory");
+            }
+            throw failure;
         }
     }
 
