@@ -19,6 +19,20 @@ fn a_plugin_built_for_contract_1_0_0_runs() {
     assert!(outcome.succeeded().rows()[0].ends_with("POST, /pay, 502, 87"));
 }
 
+#[test]
+fn a_home_with_a_mapping_of_version_1_serves_its_plugin_and_can_be_restored() {
+    let (first, second) = (Scratch::new(), Scratch::new());
+    let hash = "0dac9c394892fadfb1cdab4ddb117992fe39ba8cf3c507dd952115637025560c";
+    let mapping = first.write("home/plugin-mapping.toml", include_str!("plugin-mapping-1.toml"));
+    let stored = format!("home/plugins/example-access-log-{hash}.wasm");
+    first.write(&stored, include_bytes!("access-log-1.0.0.wasm"));
+    second.rtunnel(&["install-plugin", "--from", mapping.to_str().unwrap()]).succeeded();
+    let job = fs::read_to_string(repository("examples/plugins/rust/job.conf")).unwrap();
+    for scratch in [first, second] {
+        scratch.run(&job, &[]).succeeded().prints(&["POST, /pay, 502, 87"]);
+    }
+}
+
 /// It is of the job beside it, stopped by a signal while a rate limit held rows back.
 #[test]
 fn a_state_folder_of_version_1_is_continued() {
