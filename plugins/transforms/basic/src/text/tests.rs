@@ -67,7 +67,8 @@ fn replace_blames_its_options() {
 fn a_batch_that_grows_is_cut_and_keeps_its_order() {
     let input = column("string", json!(vec!["x".repeat(3000); 5]));
     let outcome = run::<Replace>(&replace("x", &"y".repeat(1000), None), &input);
-    assert_eq!(outcome.batches.iter().map(Batch::len).collect::<Vec<_>>(), [2, 2, 1]);
+    // A batch is full at two rows, but an update's two stay together.
+    assert_eq!(outcome.batches.iter().map(Batch::len).collect::<Vec<_>>(), [3, 2]);
     assert_eq!(labels(&outcome), ["+I0", "-U1", "+U2", "-D3", "+I4"]);
 }
 
