@@ -69,6 +69,7 @@ impl Spark {
 }
 
 fn launch(shared: &Scratch, class: &str, name: &str, port: u16, arguments: &[&str]) -> Process {
+    let log = File::create(shared.path(format!("{name}.log"))).unwrap();
     let mut command = Command::new(HOME.join("bin/spark-class"));
     command
         .arg(format!("org.apache.spark.deploy.{class}"))
@@ -80,7 +81,9 @@ fn launch(shared: &Scratch, class: &str, name: &str, port: u16, arguments: &[&st
         .env("SPARK_LOCAL_IP", "127.0.0.1")
         .env("SPARK_LOCAL_DIRS", shared.path("tmp"))
         .env("SPARK_DAEMON_JAVA_OPTS", QUICK_JVM)
-        .stderr(File::create(shared.path(format!("{name}.log"))).unwrap());
+        // Spark 3.3 logs to standard output.
+        .stdout(log.try_clone().unwrap())
+        .stderr(log);
     Process::spawn(&mut command)
 }
 

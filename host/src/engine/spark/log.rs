@@ -1,9 +1,8 @@
-//! Spark logs every step to standard error, with stack traces. The user needs only its warnings,
+//! Spark logs every step, with stack traces. The user needs only its warnings,
 //! such as that the cluster has no room for the job.
 
 use std::collections::VecDeque;
 use std::io::{BufRead, BufReader, PipeReader};
-use std::process::Stdio;
 use std::sync::Arc;
 
 use anyhow::Context;
@@ -54,11 +53,11 @@ pub fn follow(
     runtime: &Arc<Runtime>,
 ) -> Result<Ending, Problem> {
     if tracing::enabled!(tracing::Level::INFO) {
-        return submit::follow(command, driver, Stdio::inherit(), plan, runtime);
+        return submit::follow(command, driver, None, plan, runtime);
     }
     let (log, errors) = std::io::pipe().context("cannot make a pipe for Spark's log")?;
     let reader = std::thread::spawn(move || show_news(log));
-    let ending = submit::follow(command, driver, errors.into(), plan, runtime)?;
+    let ending = submit::follow(command, driver, Some(errors), plan, runtime)?;
     let kept = reader.join().unwrap_or_default();
     if let Ending::Unexplained(_) | Ending::Detached = ending {
         kept.iter().for_each(|line| eprint_line(line));

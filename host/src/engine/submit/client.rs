@@ -3,7 +3,7 @@
 //! The jar's main class talks to this process in marked lines on standard output, and is told to
 //! stop the job through standard input. `Client.java` is that side.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, PipeWriter, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -52,11 +52,11 @@ pub enum MainClass<'a> {
     Elsewhere,
 }
 
-/// `errors` takes the command's standard error.
+/// `log` takes what the command says on either output. Without one, all of that is shown.
 pub fn follow(
     command: &[String],
     main_class: MainClass,
-    errors: Stdio,
+    mut log: Option<PipeWriter>,
     plan: &Plan,
     runtime: &Arc<Runtime>,
 ) -> Result<Ending, Problem> {
@@ -66,13 +66,14 @@ pub fn follow(
     };
     let signals = Signals::listen(runtime)?;
     let cannot_run = |error| Problem::new(format!("cannot run {}: {error}", command[0]));
+    let errors = log.as_ref().map(PipeWriter::try_clone).transpose().map_err(cannot_run)?;
     let mut child = Command::new(&command[0])
         .args(&command[1..])
         .env_remove("RTUNNEL_CLIENT")
         .envs(folder.map(|folder| ("RTUNNEL_CLIENT", folder)))
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
-        .stderr(errors)
+        .stderr(errors.map_or_else(Stdio::inherit, Stdio::from))
         // A terminal's Ctrl-C would otherwise end the engine's client before it has stopped the job.
         .process_group(0)
         .spawn()
@@ -91,7 +92,7 @@ pub fn follow(
     for line in
         child.stdout.take().into_iter().flat_map(|output| BufReader::new(output).split(b'\n'))
     {
-        messages.take(&String::from_utf8_lossy(&line.map_err(cannot_run)?))?;
+        messages.take(&String::from_utf8_lossy(&line.map_err(cannot_run)?), log.as_mut())?;
     }
     let status = child.wait().map_err(cannot_run)?;
     relay.abort();
@@ -117,10 +118,12 @@ pub fn follow(
 }
 
 impl ClientMessages {
-    fn take(&mut self, line: &str) -> Result<(), Problem> {
+    fn take(&mut self, line: &str, log: Option<&mut PipeWriter>) -> Result<(), Problem> {
         let (chatter, message) = line.split_once(MARK).unwrap_or((line, ""));
-        if !chatter.is_empty() {
-            eprint_line(chatter);
+        match log {
+            _ if chatter.is_empty() => {}
+            Some(log) => _ = log.write_all(format!("{chatter}\n").as_bytes()),
+            None => eprint_line(chatter),
         }
         let Some((kind, encoded)) = message.split_once(' ') else { return Ok(()) };
         let content = BASE64_STANDARD.decode(encoded).unwrap_or_default();

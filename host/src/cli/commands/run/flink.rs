@@ -1,6 +1,5 @@
 //! `run --engine flink`.
 
-use std::process::Stdio;
 use std::time::Duration;
 
 use rtunnel_job::diagnostics::{MASK, say};
@@ -69,6 +68,6 @@ pub fn run(
         return cluster::print_command(&command, folder);
     }
     let main_class = MainClass::Here { folder: folder.path(), grace: Duration::ZERO };
-    let ending = submit::follow(&command, main_class, Stdio::inherit(), plan, runtime);
+    let ending = submit::follow(&command, main_class, None, plan, runtime);
     cluster::conclude(ending, plan, ENGINE, invocation)
 }
