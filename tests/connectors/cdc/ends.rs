@@ -88,13 +88,7 @@ fn a_part_of_the_binary_log_is_read_between_two_places() {
         );
 
         setup.database.sql("FLUSH BINARY LOGS");
-        crate::support::wait_until("the old files are purged", || {
-            setup
-                .database
-                .sql("PURGE BINARY LOGS BEFORE NOW() + INTERVAL 1 DAY; SHOW BINARY LOGS")
-                .len()
-                == 1
-        });
+        setup.purge_old_logs();
         let too_early = setup.job("startup.mode = timestamp, startup.timestamp = 1000", "");
         setup.scratch.run(&too_early, &[]).ended(1, &["after `startup.timestamp`"]);
         setup.scratch.run(&setup.job(&start, ""), &[]).ended(1, &["purged"]);

@@ -12,7 +12,7 @@ mod types;
 use crate::support::databases::{Database, Engine, PASSWORD, engines};
 use crate::support::jobs::{STATE, job};
 use crate::support::redis::Server;
-use crate::support::{Outcome, Running, Scratch};
+use crate::support::{Outcome, Running, Scratch, wait_until};
 
 const STREAMING: &str = "job.mode = STREAMING, checkpoint.interval = 100";
 const AFRESH: &str = "start the job afresh";
@@ -129,6 +129,12 @@ impl Setup {
     #[track_caller]
     fn until_cached(&self, running: &mut Running, rows: &[&str]) {
         running.until(&format!("Redis has {rows:?}"), |_| self.cached() == rows);
+    }
+
+    /// MySQL keeps a file for as long as any reader of the log still has it open.
+    fn purge_old_logs(&self) {
+        let purge = "PURGE BINARY LOGS BEFORE NOW() + INTERVAL 1 DAY; SHOW BINARY LOGS";
+        wait_until("the old files are purged", || self.database.sql(purge).len() == 1);
     }
 
     /// Runs statements until the job, which starts from the log's end, has shown one of their rows.

@@ -143,13 +143,7 @@ fn a_log_is_followed_through_its_files_and_never_across_a_gap() {
         drop(_rival);
 
         setup.database.sql("DELETE FROM t WHERE id = 2; FLUSH BINARY LOGS");
-        crate::support::wait_until("the old files are purged", || {
-            setup
-                .database
-                .sql("PURGE BINARY LOGS BEFORE NOW() + INTERVAL 1 DAY; SHOW BINARY LOGS")
-                .len()
-                == 1
-        });
+        setup.purge_old_logs();
         setup.resume("").ended(1, &["purged", ".t ", "position ", AFRESH]);
 
         start_afresh(&mut setup);

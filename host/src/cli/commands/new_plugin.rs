@@ -30,6 +30,9 @@ macro_rules! by_role {
     };
 }
 
+/// Where the SDK goes in a Rust project.
+const SDK_FOLDER: &str = "rtunnel-sdk";
+
 /// By their paths in the project.
 type Files = Vec<(String, &'static str)>;
 
@@ -68,13 +71,12 @@ fn own_files(language: Language, role: &str) -> Files {
     own
 }
 
-/// The folder that is wholly rtunnel's, and the files that are: those in it, and some beside it.
-fn supplied_files(language: Language) -> (&'static str, Files) {
+/// The files that are rtunnel's: the contract and the SDK.
+fn supplied_files(language: Language) -> Files {
     let sdk = embedded::get().sdk_files.iter();
     let beside = match language {
         Language::Rust => {
-            let inside = sdk.map(|(path, text)| (format!("rtunnel-sdk/{path}"), *text));
-            return ("rtunnel-sdk", inside.collect());
+            return sdk.map(|(path, text)| (format!("{SDK_FOLDER}/{path}"), *text)).collect();
         }
         Language::Python => files([
             ("rtunnel.py", example!("python/rtunnel.py")),
@@ -86,7 +88,7 @@ fn supplied_files(language: Language) -> (&'static str, Files) {
         ]),
     };
     let contract = sdk.filter(|(path, _)| path.starts_with("wit/"));
-    ("wit", contract.map(|(path, text)| ((*path).into(), *text)).chain(beside).collect())
+    contract.map(|(path, text)| ((*path).into(), *text)).chain(beside).collect()
 }
 
 fn write(path: &Path, text: &str) -> anyhow::Result<()> {
@@ -120,7 +122,7 @@ pub fn create(options: &NewPlugin) -> Result<(), Failure> {
             .replace("BUILT_FILE", &built);
         write(&dir.join(path), &filled)?;
     }
-    supplied_files(*lang).1.iter().try_for_each(|(path, text)| write(&dir.join(path), text))?;
+    supplied_files(*lang).iter().try_for_each(|(path, text)| write(&dir.join(path), text))?;
     print(&format!(
         "Made the {role} {plugin} in {}. Its README.md has the commands to test, build and run it.",
         dir.display()
@@ -139,14 +141,13 @@ fn refresh(dir: &Path) -> anyhow::Result<()> {
             dir.display()
         );
     };
-    let (folder, files) = supplied_files(*language);
     // A file that this release lacks would break the build. The author's own in `wit` must stay.
     if *language == Language::Rust {
-        let folder = dir.join(folder);
+        let folder = dir.join(SDK_FOLDER);
         fs::remove_dir_all(&folder)
             .with_context(|| format!("cannot remove {}", folder.display()))?;
     }
-    files.iter().try_for_each(|(path, text)| write(&dir.join(path), text))
+    supplied_files(*language).iter().try_for_each(|(path, text)| write(&dir.join(path), text))
 }
 
 /// The package's name and the plugin's, from the folder's: `my-sink` and `MySink`.

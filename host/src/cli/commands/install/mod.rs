@@ -82,7 +82,8 @@ fn add(sources: &[String], hashes: &[String], force: bool) -> Result<(), Failure
 
 /// All of them, unless some are named.
 fn upgrade_installed(names: &[String], force: bool) -> Result<(), Failure> {
-    let (home, mapping) = (Home::locate(), Home::locate().mapping()?);
+    let home = Home::locate();
+    let mapping = home.mapping()?;
     if let Some(name) = names.iter().find(|name| !mapping.components.contains_key(*name)) {
         let hint = did_you_mean(name, mapping.components.keys().map(String::as_str));
         return Err(Problem::new(format!("no installed component is named `{name}`{hint}")).into());
