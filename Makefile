@@ -12,10 +12,9 @@ WITH_TOOLS := . scripts/tools.sh && export PATH &&
 
 MAVEN := mvn --batch-mode --quiet --file jvm/pom.xml -Dbuild.folder=$(TARGET_DIR)/jvm
 
-.PHONY: setup build demo test-fast test test-all other-servers lint docs dist example-plugins \
-	bench bench-memory bench-connectors bench-transfer bench-rdb bench-follow bench-recovery \
-	flink flink-jar flink-home demo-flink test-flink-versions bench-flink \
-	spark spark-jar spark-home demo-spark test-spark-versions bench-spark
+.PHONY: setup build demo test-fast test test-all other-servers lint docs dist example-plugins bench \
+	flink flink-jar flink-home demo-flink test-flink-versions \
+	spark spark-jar spark-home demo-spark test-spark-versions
 
 setup:
 	@scripts/setup wasm
@@ -80,7 +79,7 @@ test-fast: setup
 
 # WITH adds the tests of some features in Cargo.toml, such as `make test WITH=other-servers`.
 test: flink flink-home spark spark-home $(WITH)
-	@scripts/setup redis test-servers databases file-libraries registry
+	@scripts/setup redis test-servers databases file-libraries registry strace
 	cargo test $(PLUGINS)
 	$(FAST_TEST) --lib
 	$(WITH_TOOLS) cargo test --release --locked --test end_to_end --features "$(WITH)" -- $(THREADS)
@@ -116,39 +115,7 @@ example-plugins: setup
 	@scripts/setup wasi
 	scripts/example-plugins
 
-# PARTS chooses among jobs, latency, scale, start, cores, loops, copy and cdc.
+# PARTS chooses among those in bench/run, such as `make bench PARTS="jobs copy"`.
 bench: build
-	@scripts/setup redis time python databases other-servers
+	@scripts/setup redis time python
 	bench/run $(RTUNNEL) $(PARTS)
-
-bench-memory: build
-	@scripts/setup redis time
-	bench/memory $(RTUNNEL)
-
-bench-connectors: build
-	@scripts/setup redis time databases
-	bench/connectors $(RTUNNEL)
-
-bench-transfer: build
-	@scripts/setup redis time
-	bench/transfer $(RTUNNEL)
-
-bench-rdb: build
-	@scripts/setup redis time
-	bench/rdb $(RTUNNEL)
-
-bench-follow: build
-	@scripts/setup redis time
-	bench/follow $(RTUNNEL)
-
-bench-recovery: build
-	@scripts/setup redis time
-	bench/recovery $(RTUNNEL)
-
-bench-flink: flink flink-home
-	@scripts/setup redis time
-	FLINK_HOME="$$(scripts/flink-home $(FLINK_VERSION))" bench/engine $(RTUNNEL) flink
-
-bench-spark: spark spark-home
-	@scripts/setup redis time
-	SPARK_HOME="$$(scripts/spark-home $(SPARK_VERSION))" bench/engine $(RTUNNEL) spark

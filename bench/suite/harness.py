@@ -1,17 +1,21 @@
 """A throwaway Redis, and timing."""
 
+import os
 import socket
 import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import redis
+
+ROWS = 1_000_000
+ROUNDS = int(os.environ.get("ROUNDS", "3"))
 
 Word = bytes | str | int
 Command = Sequence[Word]
@@ -40,6 +44,12 @@ def timed(command: Sequence[object], commands: Path = Path("/dev/null")) -> Timi
             raise SystemExit(f"{command} failed:\n{ended.stdout[-2000:]}{ended.stderr}")
         user, system, kilobytes = map(float, figures.read().split())
     return Timing(seconds, user + system, kilobytes / 1024)
+
+
+def run(rtunnel: Path, job: Path, *arguments: object) -> Timing:
+    """With its plugins compiled beforehand."""
+    timed([rtunnel, "run", job, "--check"])
+    return timed([rtunnel, "run", job, *arguments])
 
 
 def expect(what: str, found: object, expected: object) -> None:
@@ -71,9 +81,15 @@ class Server:
         self.input: Any = redis.Redis(unix_socket_path=path, protocol=2, socket_timeout=600)
         self.output: Any = redis.Redis(unix_socket_path=path, protocol=2, socket_timeout=600, db=1)
 
+    def url(self, database: int) -> str:
+        return f"redis://127.0.0.1:{self.port}/{database}"
+
     def cpu_seconds(self) -> float:
         info = self.input.info("cpu")
         return float(info["used_cpu_sys"] + info["used_cpu_user"])
+
+    def changes(self) -> int:
+        return int(self.input.info("persistence")["rdb_changes_since_last_save"])
 
     def pipe(self, commands: Path) -> Timing:
         return timed(["redis-cli", "-h", "127.0.0.1", "-p", self.port, "--pipe"], commands)
@@ -100,11 +116,26 @@ class Server:
                 return
 
 
+def race(
+    server: Server, contenders: Mapping[str, Callable[[], Timing]], check: Callable[[], None]
+) -> dict[str, Timing]:
+    """The contenders take turns, so that a slow minute of the machine meets them all."""
+    timings: dict[str, list[Timing]] = {name: [] for name in contenders}
+    for turn in range(ROUNDS):
+        for name, contender in contenders.items():
+            if turn == 0 or name != "redis-py":
+                timings[name].append(server.measure(contender))
+                check()
+    return {name: median(each) for name, each in timings.items()}
+
+
 @contextmanager
-def started() -> Iterator[Server]:
+def started(*, in_cluster: bool = False) -> Iterator[Server]:
     with tempfile.TemporaryDirectory() as name:
         folder, port = Path(name), free_port()
         options = ["--bind", "127.0.0.1", "--port", str(port), "--save", "", "--dir", name]
+        if in_cluster:
+            options += ["--cluster-enabled", "yes", "--cluster-port", str(free_port())]
         command = ["redis-server", *options, "--unixsocket", str(folder / "socket")]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
             try:

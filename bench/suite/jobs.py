@@ -79,17 +79,18 @@ def replay(name: str, server: Server) -> Iterator[Command]:
         yield ["SELECT", 0]
 
 
-def job_file(name: str, port: int, folder: Path) -> Path:
+def job_file(name: str, port: int, folder: Path, target: str = "") -> Path:
     server, data_type = f"host = 127.0.0.1, port = {port}", "hash" if name == "hashes" else "string"
     keyed = f'key = "user:${{id}}", support_custom_key = true, data_type = {data_type}'
     sink = "key = users, data_type = list" if name == "list" else keyed
     transform = f'Sql {{ query = "{QUERY}" }}' if name == "sql" else ""
     source = f'keys = "user:*", data_type = {data_type}, schema {{ fields {{ {COLUMNS} }} }}'
+    target = target or f"{server}, db_num = 1"
     path = folder / f"{name}-{port}.conf"
     path.write_text(
         f"source {{ Redis {{ {server}, {source} }} }}\n"
         f"transform {{ {transform} }}\n"
-        f"sink {{ Redis {{ {server}, db_num = 1, {sink} }} }}\n"
+        f"sink {{ Redis {{ {target}, {sink} }} }}\n"
     )
     return path
 

@@ -1,9 +1,11 @@
 """Mixed keys for `rtunnel copy`, and the commands that copy them."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
+from pathlib import Path
 
-from harness import Command, Server, expect
+from harness import ROUNDS, ROWS, Command, Server, Timing, encode, expect, median, timed
 from jobs import as_json, row
 
 
@@ -44,3 +46,27 @@ def check(server: Server) -> None:
     counts = server.input.info("keyspace")
     for figure in ("keys", "expires"):
         expect(f"the number of {figure}", counts["db1"][figure], counts["db0"][figure])
+
+
+def measure(server: Server, rtunnel: Path) -> None:
+    server.fill(mixed(ROWS))
+    commands, ends = encode(replay(server), server.folder / "replay"), [server.url(0), server.url(1)]
+    timed([rtunnel, "plugins", "RedisKeys"])
+    rounds: list[list[Timing]] = []
+    for _ in range(ROUNDS):
+        replayed = server.measure(partial(server.pipe, commands))
+        check(server)
+        copied = server.measure(partial(timed, [rtunnel, "copy", *ends]))
+        verified = timed([rtunnel, "verify", *ends])
+        changes = server.changes()
+        again = timed([rtunnel, "copy", *ends, "--on-existing", "replace"])
+        writes = server.changes() - changes
+        rounds.append([replayed, copied, verified, again])
+    replayed, copied, verified, again = map(median, zip(*rounds, strict=True))
+    for title, t, base, remark in [
+        ("copy", copied, replayed, f"the replay's {replayed.seconds:.1f} s"),
+        ("verify", verified, copied, "the copy"),
+        ("a second copy", again, copied, f"the first, with {writes} writes"),
+    ]:
+        ratio = t.seconds / base.seconds
+        print(f"{title}: {t.seconds:.1f} s, {ratio:.2f} times {remark}, peak {t.megabytes:.0f} MB")

@@ -1,6 +1,5 @@
-"""main.py RTUNNEL [PART...]: the figures of docs/performance.md. Each output is checked."""
+"""main.py RTUNNEL PART: some figures of docs/performance.md. Each output is checked."""
 
-import os
 import subprocess
 import sys
 from collections.abc import Callable
@@ -8,34 +7,15 @@ from functools import partial
 from pathlib import Path
 
 import cdc
+import cluster
 import jobs
 import keyspace
-from harness import Server, Timing, encode, expect, free_port, median, started, timed
+import shapes
+from harness import ROUNDS, ROWS, Server, Timing, encode, expect, free_port, median, race, run, started, timed
 
-ROWS = 1_000_000
-ROUNDS = int(os.environ.get("ROUNDS", "5"))
 HERE = Path(__file__).parent
 RTUNNEL = Path(sys.argv[1]).absolute()
 TARGET = RTUNNEL.parent.parent
-
-
-def run(job: Path) -> Timing:
-    """With its plugins compiled beforehand."""
-    timed([RTUNNEL, "run", job, "--check"])
-    return timed([RTUNNEL, "run", job])
-
-
-def race(
-    server: Server, contenders: dict[str, Callable[[], Timing]], check: Callable[[], None]
-) -> dict[str, Timing]:
-    """The contenders take turns, so that a slow minute of the machine meets them all."""
-    timings: dict[str, list[Timing]] = {name: [] for name in contenders}
-    for turn in range(ROUNDS):
-        for name, contender in contenders.items():
-            if turn == 0 or name != "redis-py":
-                timings[name].append(server.measure(contender))
-                check()
-    return {name: median(each) for name, each in timings.items()}
 
 
 def four_jobs(server: Server) -> None:
@@ -44,7 +24,7 @@ def four_jobs(server: Server) -> None:
         replay = encode(jobs.replay(name, server), server.folder / "replay")
         contenders: dict[str, Callable[[], Timing]] = {
             "redis-cli --pipe": partial(server.pipe, replay),
-            "rtunnel": partial(run, jobs.job_file(name, server.port, server.folder)),
+            "rtunnel": partial(run, RTUNNEL, jobs.job_file(name, server.port, server.folder)),
             "redis-py": partial(timed, [sys.executable, "-B", HERE / "jobs.py", name, server.port]),
         }
         timings = race(server, contenders, partial(jobs.check, name, server, ROWS))
@@ -65,7 +45,7 @@ def latency(server: Server) -> None:
         try:
             expect("the proxy's word", proxy.stdout and proxy.stdout.readline(), "listening\n")
             contenders: dict[str, Callable[[], Timing]] = {
-                name: partial(run, jobs.job_file("strings", to, server.folder))
+                name: partial(run, RTUNNEL, jobs.job_file("strings", to, server.folder))
                 for name, to in [("near", server.port), ("far", port)]
             }
             timings = race(server, contenders, partial(jobs.check, "strings", server, ROWS))
@@ -78,7 +58,7 @@ def latency(server: Server) -> None:
 def scale(server: Server) -> None:
     for count in (ROWS, 10 * ROWS):
         server.fill(jobs.input_of("strings", count))
-        t = server.measure(partial(run, jobs.job_file("strings", server.port, server.folder)))
+        t = server.measure(partial(run, RTUNNEL, jobs.job_file("strings", server.port, server.folder)))
         jobs.check("strings", server, count)
         print(
             f"{count} strings: {t.seconds:.1f} s, Redis busy {t.server_seconds / t.seconds:.0%},"
@@ -89,10 +69,14 @@ def scale(server: Server) -> None:
 def start(server: Server) -> None:
     server.fill(jobs.input_of("strings", 1))
     job = jobs.job_file("strings", server.port, server.folder)
-    command = ["env", f"XDG_CACHE_HOME={server.folder / 'cache'}", RTUNNEL, "run", job]
-    first, warm = timed(command), median([timed(command) for _ in range(21)])
-    jobs.check("strings", server, 1)
-    print(f"one row: {first.seconds:.2f} s the first time, and then {warm.seconds * 1000:.0f} ms")
+    archive = max((TARGET / "dist").iterdir(), key=lambda file: file.stat().st_mtime)
+    timed(["tar", "--extract", "--strip-components=1", "--file", archive, "-C", server.folder])
+    for title, binary in [("the archive", server.folder / "bin/rtunnel"), ("the binary", RTUNNEL)]:
+        command = ["env", f"XDG_CACHE_HOME={server.folder / title}", binary, "run", job]
+        first = server.measure(partial(timed, command))
+        jobs.check("strings", server, 1)
+        warm = median([timed(command) for _ in range(21)])
+        print(f"one row from {title}: {first.seconds:.2f} s the first time, then {warm.seconds * 1000:.0f} ms")
 
 
 def cores(server: Server) -> None:
@@ -114,7 +98,7 @@ def cores(server: Server) -> None:
           rules {{ row_rules = [{{ rule_type = MIN_ROW, rule_value = {count} }}] }}
         }} }}"""
     )
-    t = median([run(job) for _ in range(ROUNDS)])
+    t = median([run(RTUNNEL, job) for _ in range(ROUNDS)])
     print(
         f"FakeSource through three transforms: {count / t.seconds:.0f} rows/s,"
         f" {t.cpu_seconds / t.seconds:.2f} cores busy"
@@ -143,30 +127,23 @@ def loops(server: Server) -> None:
         print(f"{name}: {ours:.0f} ns a row, {ours / native:.2f} times the native {native:.0f}")
 
 
-def copy(server: Server) -> None:
-    server.fill(keyspace.mixed(ROWS))
-    replay = encode(keyspace.replay(server), server.folder / "replay")
-    ends = [f"redis://127.0.0.1:{server.port}/{database}" for database in (0, 1)]
-    timed([RTUNNEL, "plugins", "RedisKeys"])
-    contenders: dict[str, Callable[[], Timing]] = {
-        "replay": partial(server.pipe, replay),
-        "copy": partial(timed, [RTUNNEL, "copy", *ends]),
-    }
-    floor, t = race(server, contenders, partial(keyspace.check, server)).values()
-    verified = timed([RTUNNEL, "verify", *ends])
-    print(
-        f"copy: {t.seconds:.1f} s, {t.seconds / floor.seconds:.2f} times the replay's"
-        f" {floor.seconds:.1f} s, peak {t.megabytes:.0f} MB\n"
-        f"verify: {verified.seconds:.1f} s, peak {verified.megabytes:.0f} MB"
-    )
-
-
 PARTS: dict[str, Callable[[Server], None]] = {"jobs": four_jobs}
-PARTS |= {p.__name__: p for p in (latency, scale, start, cores, loops, copy)}
-PARTS["cdc"] = partial(cdc.measure, rtunnel=RTUNNEL)
+PARTS |= {part.__name__: part for part in (latency, scale, start, cores, loops)}
+PARTS |= {
+    name: partial(part, rtunnel=RTUNNEL)
+    for name, part in [
+        ("cluster", cluster.measure),
+        ("wide", shapes.wide),
+        ("tables", shapes.tables),
+        ("large", shapes.large),
+        ("partitions", shapes.partitions),
+        ("copy", keyspace.measure),
+        ("cdc", cdc.measure),
+    ]
+}
 
 if __name__ == "__main__":
-    for part in sys.argv[2:] or PARTS:
-        with started() as fresh:
-            PARTS[part](fresh)
-        sys.stdout.flush()
+    if sys.argv[2] not in PARTS:
+        raise SystemExit(f"there is no part {sys.argv[2]}; bench/run lists them")
+    with started() as fresh:
+        PARTS[sys.argv[2]](fresh)

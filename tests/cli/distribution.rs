@@ -35,6 +35,12 @@ fn the_archive_runs_the_demo_by_itself() {
     run("bin/rtunnel", &["run", "examples/users.conf", "-i", &format!("port={}", server.port)])
         .succeeded();
     assert_eq!(server.call::<String>("HGET contact:1 address"), "a@example.com");
+    // A plugin that had to be compiled would be in the cache.
+    let cache = || scratch.files(".cache/rtunnel/bundled").len();
+    assert_eq!(cache(), 0);
+    run("chmod", &["o+w", "lib/compiled"]).succeeded();
+    run("bin/rtunnel", &["plugins", "Console"]).succeeded();
+    assert_eq!(cache(), 1);
     run("bin/rtunnel", &["install-plugin", "examples/plugins/rust/rust.wasm"]).succeeded();
     run("bin/rtunnel", &["run", "examples/plugins/rust/job.conf"]).succeeded().prints(&["/pay"]);
     run("bin/install-plugin.sh", &["connector-redis"]).succeeded().prints(&["bundled"]);

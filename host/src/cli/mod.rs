@@ -31,7 +31,7 @@ use crate::capability::console;
 use crate::engine::{self, Outcome, worker};
 use crate::plan::Plan;
 use crate::plugin::embedded::{self, Embedded};
-use crate::plugin::{Catalog, Runtime, compiler};
+use crate::plugin::{Catalog, Runtime, compiler, precompiled};
 use crate::sandbox::process;
 
 /// As a shell reports SIGPIPE. Rows were left unprinted, so it cannot be 0.
@@ -83,6 +83,7 @@ impl Invocation {
             Command::CompilePlugin => with_runtime(|runtime| compiler::serve(runtime.engine())),
             Command::Completions { shell } => manuals::completions(*shell),
             Command::ManPages { folder } => manuals::man_pages(folder),
+            Command::Precompile { folder } => Ok(precompiled::write_all(folder)?),
             Command::OptionReference => option_reference::print_page(self),
             Command::Worker { folder } => {
                 with_runtime(|runtime| Ok(worker::serve(&runtime, folder.clone(), summary::print)?))

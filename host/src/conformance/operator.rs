@@ -33,7 +33,7 @@ impl<'a> Run<'a> {
             is_sink.then(|| Committer::open(stage, stage.plan.exactly_once)).transpose()?;
         if let Some(committer) = &mut committer {
             committer.begin(stored.is_some())?;
-            stored.map_or(Ok(()), |stored| committer.commit(1, stored.commit.iter(), false))?;
+            stored.map_or(Ok(()), |stored| committer.commit(1, stored.commit.clone(), false))?;
         }
         let states = stored.iter().flat_map(|stored| &stored.state).map(|state| state.to_vec());
         let mut operator = stage.operator()?;
@@ -56,7 +56,7 @@ impl<'a> Run<'a> {
         let (checkpoint, last) = (self.checkpoint, kind == BarrierKind::Last);
         let snapshot = self.operator.snapshot(Barrier { checkpoint, kind }, &mut self.output)?;
         if let Some(committer) = &mut self.committer {
-            committer.commit(checkpoint, snapshot.commit.iter(), last)?;
+            committer.commit(checkpoint, snapshot.commit.clone(), last)?;
         }
         Ok(snapshot)
     }

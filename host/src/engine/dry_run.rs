@@ -118,7 +118,7 @@ impl<'a> Flow<'a> {
                     let is_last = self.extent == Extent::Whole;
                     let kind = if is_last { BarrierKind::Last } else { BarrierKind::Periodic };
                     let snapshot = writer.snapshot(Barrier { checkpoint: 1, kind }, &mut sent)?;
-                    committer.commit(1, snapshot.commit.iter(), is_last)?;
+                    committer.commit(1, snapshot.commit, is_last)?;
                     self.previews[position].actions = Some(stage.access.take_skipped_writes());
                 }
             }

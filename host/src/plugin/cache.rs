@@ -17,6 +17,8 @@ use wasmtime::component::Component;
 use wasmtime::{Cache, CacheConfig, Engine};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
+use super::precompiled;
+
 /// For each component, so that a few releases can take turns without compiling. Code for a capped
 /// address space counts as a version of its own.
 const VERSIONS_KEPT: usize = 4;
@@ -50,9 +52,12 @@ pub fn compile_bundled(engine: &Engine, name: &str, wasm: &[u8]) -> wasmtime::Re
     (engine.precompile_compatibility_hash(), wasm).hash(&mut key);
     let path = private_subfolder("bundled")
         .map(|all| all.join(name).join(format!("{:016x}", key.finish())));
-    // SAFETY: the code is what `precompile_component` gave, now or in an earlier run of this user.
+    // SAFETY: the code is what `precompile_component` gave: now, in an earlier run of this user, or
+    // for the release that this binary came in.
     let load = |code: &[u8]| unsafe { Component::deserialize(engine, code) };
-    if let Some(Ok(component)) = path.as_deref().and_then(read).map(|code| load(&code)) {
+    let open = |path: &Path| load(&read(path)?).ok();
+    let released = || open(&precompiled::find(name, wasm)?);
+    if let Some(component) = path.as_deref().and_then(open).or_else(released) {
         return Ok(component);
     }
     let code = engine.precompile_component(wasm)?;
@@ -71,12 +76,16 @@ fn read(path: &Path) -> Option<Vec<u8>> {
     Some(bytes)
 }
 
+pub fn write_checked(mut file: impl Write, code: &[u8]) -> io::Result<()> {
+    file.write_all(code)?;
+    file.write_all(&xxh3_64(code).to_le_bytes())
+}
+
 fn write(path: &Path, code: &[u8]) -> io::Result<()> {
     let versions = path.parent().unwrap_or(path);
     fs::create_dir_all(versions)?;
     let mut file = tempfile::NamedTempFile::new_in(versions)?;
-    file.write_all(code)?;
-    file.write_all(&xxh3_64(code).to_le_bytes())?;
+    write_checked(&mut file, code)?;
     file.persist(path)?;
 
     let dated = |entry: fs::DirEntry| Some((entry.metadata().ok()?.modified().ok()?, entry.path()));

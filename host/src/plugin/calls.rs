@@ -8,6 +8,7 @@ use crate::capability;
 use crate::sandbox::Sandbox;
 pub use crate::sandbox::bindings::source::Assignment;
 use crate::sandbox::bindings::{sink, source, types};
+use crate::sandbox::memory::LARGE_BYTES;
 
 type Called<T = ()> = Result<T, Problem>;
 
@@ -77,10 +78,19 @@ impl Instance {
             .map_err(|error| self.problem(fault!("its plan is malformed: {error}")))
     }
 
-    fn receive(&self, batch: types::Batch, outputs: &[Table]) -> Called<Batch> {
-        wire::check(batch.into(), outputs).map_err(|fault| {
+    fn receive(&mut self, batch: types::Batch, outputs: &[Table]) -> Called<Batch> {
+        let batch = wire::check(batch.into(), outputs).map_err(|fault| {
             self.problem(fault.context("stopped by the sandbox: it returned a malformed batch"))
-        })
+        })?;
+        self.let_discard(batch.byte_size()).map(|()| batch)
+    }
+
+    /// A plugin can give back the memory of a result only in a later call.
+    fn let_discard(&mut self, result_bytes: usize) -> Called {
+        if self.discards_memory && result_bytes >= LARGE_BYTES {
+            self.describe()?;
+        }
+        Ok(())
     }
 
     fn deliver(&mut self, batch: Batch) -> Called<types::Batch> {
@@ -159,7 +169,7 @@ impl Instance {
         call!(self, transform.call_snapshot(checkpoint))
     }
 
-    fn receive_all(&self, batches: Vec<types::Batch>, outputs: &[Table]) -> Called<Vec<Batch>> {
+    fn receive_all(&mut self, batches: Vec<types::Batch>, outputs: &[Table]) -> Called<Vec<Batch>> {
         batches.into_iter().map(|batch| self.receive(batch, outputs)).collect()
     }
 
@@ -209,6 +219,7 @@ impl Instance {
     pub fn prepare_commit(&mut self, checkpoint: u64, last: bool) -> Called<sink::Prepared> {
         let prepared = call!(self, sink.call_prepare_commit(checkpoint, last))?;
         self.settled()?;
+        self.let_discard(prepared.commit.as_ref().map_or(0, Vec::len))?;
         self.check_durable().map(|()| prepared)
     }
 

@@ -13,7 +13,7 @@ use wasmtime::component::InstancePre;
 use super::fetch::sha256;
 use super::{Instance, Runtime, cache, compiler, embedded};
 use crate::sandbox::bindings::{definition, sink, source, transform};
-use crate::sandbox::{Access, Limits, Sandbox};
+use crate::sandbox::{Access, Limits, Sandbox, memory};
 
 pub const MAX_COMPONENT_BYTES: u64 = 256 << 20;
 
@@ -30,6 +30,7 @@ pub struct Code {
     pub source: Option<source::GuestIndices>,
     pub transform: Option<transform::GuestIndices>,
     pub sink: Option<sink::GuestIndices>,
+    pub discards_memory: bool,
 }
 
 pub struct Component {
@@ -123,6 +124,7 @@ impl Code {
                 .then(|| transform::GuestIndices::new(&linked))
                 .transpose()?,
             sink: has("sink").then(|| sink::GuestIndices::new(&linked)).transpose()?,
+            discards_memory: shape.imports(engine).any(|(name, _)| name == memory::INTERFACE),
             linked,
         })
     }

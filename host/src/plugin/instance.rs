@@ -11,7 +11,7 @@ use super::component::Code;
 use super::{Component, Runtime};
 use crate::capability::{self, Capability};
 use crate::sandbox::bindings::{definition, sink, source, transform};
-use crate::sandbox::{Access, Answer, MAX_HANDLES, Sandbox, process};
+use crate::sandbox::{Access, Answer, Sandbox, process};
 
 pub(super) struct Exports {
     pub definition: definition::Guest,
@@ -23,6 +23,7 @@ pub(super) struct Exports {
 pub struct Instance {
     exports: Exports,
     pub(super) caller: Caller,
+    pub(super) discards_memory: bool,
 }
 
 pub(super) struct Caller {
@@ -61,7 +62,7 @@ impl Instance {
                 sink: sink.transpose()?,
             }))
         })?;
-        Ok(Self { exports, caller })
+        Ok(Self { exports, caller, discards_memory: code.discards_memory })
     }
 
     pub(super) fn call<T>(
@@ -152,7 +153,8 @@ impl Caller {
                 "{title} crashed with a stack overflow, or another access outside its memory"
             ),
             (_, Some(ResourceTableError::Full)) => {
-                fault!("stopped by the sandbox: it held more than {MAX_HANDLES} handles at once")
+                let most = self.store.data().access.max_handles();
+                fault!("stopped by the sandbox: it held more than {most} handles at once")
             }
             _ => fault!("{title} crashed: {}", trap.root_cause()),
         }

@@ -3,7 +3,7 @@
 //! The [`Catalog`] resolves a name through the `mapping`s to a [`Component`], which the
 //! [`Runtime`] has compiled. An [`Instance`] of it is called within its limits; `calls` has a method
 //! for each export. `embedded` holds the bundled components, `compiler` compiles the others within
-//! limits, and `cache` keeps the code of both.
+//! limits, and `cache` keeps the code of both. A release has the bundled ones `precompiled`.
 //!
 //! [`Home`] is where installed components are kept. A [`Candidate`] for it comes by `fetch` from a
 //! file, a URL or a `registry`, or is one that a mapping has `pinned`.
@@ -20,6 +20,7 @@ mod home;
 mod instance;
 mod mapping;
 pub mod pinned;
+pub mod precompiled;
 pub mod registry;
 mod runtime;
 

@@ -21,6 +21,19 @@ pub struct Runtime {
     pub io: tokio::runtime::Handle,
 }
 
+pub(super) fn config() -> Config {
+    let mut config = Config::new();
+    config
+        .epoch_interruption(true)
+        .max_wasm_stack(WASM_STACK_BYTES)
+        .async_stack_size(2 * WASM_STACK_BYTES)
+        // Only backtraces need these tables, which every start would have to load.
+        .generate_address_map(false)
+        .native_unwind_info(false)
+        .wasm_backtrace_details(WasmBacktraceDetails::Disable);
+    config
+}
+
 /// wasmtime reserves 4 GB for each memory, so that no access needs a bounds check. Under a cap it
 /// must compile those checks in, and move a memory that outgrows its place.
 fn reserve_sparingly(config: &mut Config, cap: u64) {
@@ -39,16 +52,8 @@ impl Runtime {
     }
 
     pub fn new(io: tokio::runtime::Handle) -> Result<Arc<Self>> {
-        let mut config = Config::new();
-        config
-            .epoch_interruption(true)
-            .max_wasm_stack(WASM_STACK_BYTES)
-            .async_stack_size(2 * WASM_STACK_BYTES)
-            // Only backtraces need these tables, which every start would have to load.
-            .generate_address_map(false)
-            .native_unwind_info(false)
-            .wasm_backtrace_details(WasmBacktraceDetails::Disable)
-            .cache(cache::for_added_components());
+        let mut config = config();
+        config.cache(cache::for_added_components());
         if let Some(cap) = sandbox::process::address_space_cap() {
             reserve_sparingly(&mut config, cap);
         }

@@ -19,6 +19,7 @@ mod extensions;
 mod fatal;
 mod limits;
 mod log;
+pub mod memory;
 pub mod process;
 mod report;
 mod system;
@@ -34,7 +35,7 @@ pub use budget::Budget;
 pub use checkpoint_files::CheckpointFiles;
 use extensions::{Extensions, SharedExtensions};
 pub use fatal::FatalFault;
-pub use limits::{Limits, MAX_HANDLES};
+pub use limits::Limits;
 use parking_lot::Mutex;
 pub use report::{Counts, Gauge, TableCounts};
 use rtunnel_contract::{Batch, Fault, Role, Table, Tolerances};
@@ -127,6 +128,11 @@ impl Access {
         }
     }
 
+    /// A source may need one for each table.
+    pub fn max_handles(&self) -> usize {
+        limits::MAX_HANDLES + self.tables.len().saturating_sub(1).min(16 * limits::MAX_HANDLES)
+    }
+
     /// The same stage, for a question to its servers that must leave no trace in its own state.
     pub fn unconnected(&self) -> Self {
         self.granted(self.grants.clone(), Vec::new())
@@ -175,7 +181,7 @@ impl Sandbox {
         let fatal = FatalFault::default();
         let log = log::Log::new(access.clone(), fatal.clone());
         let mut handles = ResourceTable::new();
-        handles.set_max_capacity(MAX_HANDLES);
+        handles.set_max_capacity(access.max_handles());
         Self {
             meter: limits::Meter::new(&access, fatal.clone()),
             panic: None,
@@ -220,6 +226,7 @@ impl Sandbox {
 pub fn link(linker: &mut Linker<Sandbox>) -> wasmtime::Result<()> {
     bindings::imports::report::add_to_linker::<_, HasSelf<_>>(linker, |sandbox| sandbox)?;
     bindings::imports::system::add_to_linker::<_, HasSelf<_>>(linker, |sandbox| sandbox)?;
+    memory::link(linker)?;
     bindings::types::add_to_linker::<_, HasSelf<_>>(linker, |sandbox| sandbox)?;
     wasmtime_wasi::p2::add_to_linker_async(linker)?;
     capability::ALL.into_iter().try_for_each(|capability| capability.link(linker))

@@ -35,8 +35,8 @@ pub struct Committer<'a> {
     pub exactly_once: bool,
 }
 
-fn bytes<'a>(commits: impl Iterator<Item = &'a Blob>) -> Vec<Vec<u8>> {
-    commits.map(|commit| commit.to_vec()).collect()
+fn bytes(commits: impl IntoIterator<Item = Blob>) -> Vec<Vec<u8>> {
+    commits.into_iter().map(Blob::into_vec).collect()
 }
 
 impl<'a> Committer<'a> {
@@ -51,10 +51,10 @@ impl<'a> Committer<'a> {
         self.instance.begin(resumed)
     }
 
-    pub fn commit<'c>(
+    pub fn commit(
         &mut self,
         checkpoint: u64,
-        commits: impl Iterator<Item = &'c Blob>,
+        commits: impl IntoIterator<Item = Blob>,
         last: bool,
     ) -> Result<(), Problem> {
         self.instance.commit(checkpoint, &bytes(commits), last, self.exactly_once)
@@ -62,6 +62,10 @@ impl<'a> Committer<'a> {
 
     /// Drops work that will never be committed.
     pub fn abort<'c>(&mut self, commits: impl Iterator<Item = &'c Blob>) -> Result<(), Problem> {
-        if self.instance.is_broken() { Ok(()) } else { self.instance.abort_sink(&bytes(commits)) }
+        if self.instance.is_broken() {
+            Ok(())
+        } else {
+            self.instance.abort_sink(&bytes(commits.cloned()))
+        }
     }
 }

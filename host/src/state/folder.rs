@@ -10,7 +10,7 @@ use std::sync::Arc;
 use rtunnel_job::Problem;
 
 use super::record::Record;
-use super::{Identity, Progress, StageState};
+use super::{Blob, Identity, Progress, StageState};
 use crate::plan::{self, Plan};
 use crate::sandbox::CheckpointFiles;
 
@@ -24,6 +24,8 @@ pub struct StateFolder {
     pub checkpoint_files: Arc<CheckpointFiles>,
     /// As on disk, once `is_saved`.
     record: Record,
+    /// But for its commits, which were taken.
+    lacks_commits: bool,
     is_saved: bool,
     /// The record has been fitted to an edited job.
     is_fitted: bool,
@@ -68,6 +70,7 @@ impl StateFolder {
             record: saved.unwrap_or_else(fresh),
             is_saved,
             is_fitted: false,
+            lacks_commits: false,
         })
     }
 
@@ -106,6 +109,14 @@ impl StateFolder {
         &self.record.stages
     }
 
+    /// A stage's commits, to be made now. They may be large, so they stay only on disk until the job
+    /// restarts.
+    pub fn take_commits(&mut self, stage: usize) -> Vec<Blob> {
+        self.lacks_commits = true;
+        let instances = self.record.stages[stage].instances.iter_mut();
+        instances.flat_map(|instance| std::mem::take(&mut instance.commits)).collect()
+    }
+
     /// Whether a run has used the folder, and may have written rows.
     pub fn is_saved(&self) -> bool {
         self.is_saved
@@ -113,6 +124,7 @@ impl StateFolder {
 
     /// Refuses another job than the one that has used the folder, but for the edits that the user may accept.
     pub fn check_job(&mut self, plan: &Plan, accepts_changes: bool) -> Result<(), Problem> {
+        self.recall_commits()?;
         let is_claimed = self.record.job != Identity::default() && !self.is_fitted;
         let difference = Identity::of(plan).difference(&self.record.job).filter(|_| is_claimed);
         let Some(difference) = difference else { return Ok(()) };
@@ -150,6 +162,7 @@ impl StateFolder {
     /// Stores the job's identity, before anything is written in its name.
     pub fn claim(&mut self, plan: &Plan) -> Result<(), Problem> {
         self.checkpoint_files.discard_unfinished().map_err(|error| self.cannot_save(&error))?;
+        self.recall_commits()?;
         self.is_fitted = false;
         let earlier = std::mem::replace(&mut self.record.job, Identity::of(plan));
         if !self.is_saved {
@@ -162,6 +175,20 @@ impl StateFolder {
             };
             self.save(self.checkpoint(), progress, self.stages().to_vec(), &BTreeSet::new())?;
         }
+        Ok(())
+    }
+
+    /// A job that restarts within this process makes its stored commits again.
+    fn recall_commits(&mut self) -> Result<(), Problem> {
+        if !self.lacks_commits || !self.is_saved {
+            return Ok(());
+        }
+        let bytes = fs::read(self.path.join(CHECKPOINT));
+        let record = bytes
+            .map_err(|error| format!("cannot be used: {error}"))
+            .and_then(|bytes| Record::read(&bytes));
+        let refuse = |why| Problem::new(format!("the state folder {} {why}", self.path.display()));
+        (self.record, self.lacks_commits) = (record.map_err(refuse)?, false);
         Ok(())
     }
 
@@ -194,7 +221,7 @@ impl StateFolder {
             let _ = fs::remove_file(&next);
             self.cannot_save(&error)
         })?;
-        (self.record, self.is_saved) = (record, true);
+        (self.record, self.is_saved, self.lacks_commits) = (record, true, false);
         self.handle.sync_all().map_err(|error| self.cannot_save(&error))?;
         self.checkpoint_files.discard(idle_files.difference(&self.record.kept));
         Ok(())

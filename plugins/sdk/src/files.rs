@@ -40,6 +40,14 @@ pub fn remove(path: &str) -> Result<bool> {
     wit::remove(path).map_err(types::Fault::into_fault)
 }
 
+/// Does some work whose changes become durable together at its end, and not one by one.
+pub fn sync_together<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    wit::defer_syncs();
+    let done = work();
+    let synced = wit::finish_syncs().map_err(types::Fault::into_fault);
+    done.and_then(|result| synced.map(|()| result))
+}
+
 fn io_error(fault: types::Fault) -> io::Error {
     io::Error::other(fault.message)
 }

@@ -12,6 +12,9 @@ use crate::glue::bindings::rtunnel::plugin::redis as wit;
 use crate::glue::types;
 use crate::{Result, packing, short};
 
+/// Of the globs of one scan. An empty one counts as a byte.
+pub const MAX_PATTERN_BYTES: usize = 128 << 10;
+
 /// Byte strings, end to end.
 #[derive(Debug, Clone)]
 pub struct Strings(pub(crate) wit::Packed);
@@ -112,7 +115,11 @@ impl Pipeline {
         self
     }
 
+    /// Keeps its buffers, unless a very large value has blown them up.
     pub fn clear(&mut self) {
+        if self.byte_size() > 8 << 20 {
+            *self = Self::default();
+        }
         self.0.counts.clear();
         self.0.arguments.offsets.truncate(1);
         self.0.arguments.data.clear();
@@ -334,6 +341,18 @@ impl Connection {
         self.scan(&wit::Subject::Keys(search), count)
     }
 
+    /// As [`scan_keys`](Self::scan_keys), with one scan for several globs. Each gets a
+    /// [`section`](Listing::section). Together they may have [`MAX_PATTERN_BYTES`].
+    pub fn scan_patterns(
+        &self,
+        patterns: &[String],
+        key_type: Option<&str>,
+        count: Option<u32>,
+    ) -> Result<Listing> {
+        let listing = self.handle.scan_patterns(patterns, key_type, count);
+        listing.map(Listing).map_err(types::Fault::into_fault)
+    }
+
     /// Lists keys that match a glob until there are `enough`, or a few more.
     pub fn sample_keys(&self, pattern: &[u8], enough: u32) -> Result<Listing> {
         let search =
@@ -444,6 +463,11 @@ impl Listing {
     /// Waits a short while. Gives the number of entries once the scan has ended.
     pub fn poll(&self) -> Result<Option<u64>> {
         self.0.poll().map_err(types::Fault::into_fault)
+    }
+
+    /// Of a finished listing from [`Connection::scan_patterns`]: the keys of the glob at this position.
+    pub fn section(&self, pattern: usize) -> Result<Self> {
+        self.0.section(pattern as u32).map(Self).map_err(types::Fault::into_fault)
     }
 
     /// Up to `max` entries from `position`, which starts at 0 and is moved on. Empty at the end.

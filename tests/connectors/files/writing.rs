@@ -188,3 +188,36 @@ fn a_placeholder_that_nothing_fills_rejects_the_job() {
     scratch.run(&copy_job("", named), &["--tolerate", "constants"]).ended(0, &["constants"]);
     assert_tree(&scratch, "out", &[("x${nwo}_0.csv", "1,a\n2,b")]);
 }
+
+#[test]
+fn many_partitions_are_synced_together_before_and_after_they_are_moved() {
+    const PARTITIONS: usize = 100;
+    let scratch = Scratch::new();
+    scratch.write("in", String::from_iter((0..PARTITIONS).map(|id| format!("{id},a\n"))));
+    let source = format!("LocalFile {{ path = in, {CSV} }}");
+    scratch
+        .write("job.conf", jobs::job("", &source, "LocalFile { path = out, partition_by = [id] }"));
+    let job = scratch.command(&["run", "job.conf"]);
+    let mut traced = std::process::Command::new("strace");
+    traced.args(["-f", "-y", "-o", "trace", "-e", "trace=fsync,syncfs,write,/^rename"]);
+    traced.arg(job.get_program()).args(job.get_args()).current_dir(scratch.path(""));
+    scratch.execute(traced.env("RTUNNEL_HOME", "home")).succeeded();
+    assert_eq!(scratch.files("out").len(), PARTITIONS);
+
+    let trace = scratch.read("trace");
+    let of_output = trace.lines().filter(|line| line.contains("/out"));
+    let mut calls: Vec<&str> = of_output
+        .filter_map(|line| {
+            ["write", "sync", "rename"]
+                .into_iter()
+                .find(|call| line.split('(').next().unwrap().contains(call))
+        })
+        .collect();
+    // A file system that cannot be synced whole takes two for each: the file's and its folder's.
+    assert!(calls.iter().filter(|&&call| call == "sync").count() < 2 * PARTITIONS + 30);
+    calls.dedup();
+    assert!(
+        calls.windows(2).all(|pair| pair != ["write", "rename"])
+            && calls.ends_with(&["rename", "sync"])
+    );
+}

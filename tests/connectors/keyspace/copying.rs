@@ -16,7 +16,8 @@ fn existing_keys_fail_the_copy_before_any_write_or_are_skipped_or_replaced() {
         copy(&source, &target, &["--on-existing", "skip"])
             .ended(0, &["keys copied 2", "existing keys skipped 1"]);
         assert_eq!(target.dump(0)["b"], ["old"]);
-        copy(&source, &target, &["--on-existing", "replace"]).ended(0, &["keys copied 3"]);
+        copy(&source, &target, &["--on-existing", "replace"])
+            .ended(0, &["keys copied 1", "keys equal already 2"]);
         assert_eq!(
             (&target.dump(0)["b"][..], target.keys("*").len()),
             (&["new".to_owned()][..], 4)

@@ -138,7 +138,8 @@ fn from_a_server_to_a_cluster() {
         }
         check(&source, &cluster.nodes);
         if seed == 0 {
-            assert_eq!(source.calls("dump") + 6, source.call::<usize>("DBSIZE"));
+            // The copy and the comparison each dump all but the large keys.
+            assert_eq!(source.calls("dump") / 2 + 6, source.call::<usize>("DBSIZE"));
         }
     }
     let back = Server::start();

@@ -11,6 +11,7 @@ mod following;
 #[cfg(feature = "other-servers")]
 mod managed;
 mod publishing;
+mod repeating;
 mod resuming;
 mod verifying;
 #[cfg(feature = "other-servers")]

@@ -94,6 +94,8 @@ fn field_expiries_that_cannot_be_read_fail_the_copy() {
     }
     source.script("ACL SETUSER default +dump");
     copy(&source, &target, &[]).succeeded();
+    verify(&source, &target, &[]).succeeded();
+    target.script("HPERSIST h FIELDS 1 f");
     verify(&source, &target, &[]).ended(1, &["+hpexpiretime"]);
 }
 

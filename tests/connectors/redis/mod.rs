@@ -17,6 +17,7 @@ mod resuming;
 mod round_trip;
 mod sentinel;
 mod services;
+mod shapes;
 mod side_columns;
 mod stream_gaps;
 mod streams;

@@ -25,6 +25,15 @@ fn an_exactly_once_job_restarts_by_itself() {
 }
 
 #[test]
+fn a_commit_that_never_arrived_is_made_by_the_restart() {
+    let server = Server::start();
+    let proxy = proxy::start(server.port, proxy::on_nth(1, "LPUSH", Action::HangUp));
+    let text = job(RETRYING, &counting(ROWS), &to_list(&proxy, "reconnect_timeout_ms = 0"));
+    Scratch::new().run(&text, STATE).ended(0, &["Restart 1 of 2"]);
+    assert_each_once(&list(&server), ROWS);
+}
+
+#[test]
 fn a_job_that_appends_restarts_only_if_it_may_double_rows() {
     let server = Server::start();
     let refused =

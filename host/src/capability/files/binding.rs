@@ -5,15 +5,16 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::sync::Arc;
 
 use cap_std::fs::Dir;
 use rtunnel_contract::{Fault, Role, fault};
 use wasmtime::component::Resource;
 
-use super::disk::sync_folder;
 use super::grant::Place;
 use super::guard::{Guard, LEADS_OUT, Refusal};
 use super::pattern::Fit;
+use super::syncs::Syncs;
 use super::wit::{Entry, Host, HostReader, HostWriter, Kind};
 use super::{Grant, limits};
 use crate::sandbox::{Answer, HostResult, Sandbox, process};
@@ -104,6 +105,10 @@ impl Sandbox {
                 self.fatal.violation(format_args!("it tried to {verb} {path:.300}, but {reason}"))
             }
         })?)
+    }
+
+    fn syncs(&mut self) -> Arc<Syncs> {
+        self.extensions.get_mut::<Arc<Syncs>>().clone()
     }
 
     fn guard<'a>(&'a self, place: &'a Place<'a>) -> io::Result<Guard<'a>> {
@@ -205,17 +210,17 @@ impl Host for Sandbox {
     }
 
     fn make_folder(&mut self, path: String) -> HostResult<()> {
-        let verb = "make the folder";
+        let (verb, syncs) = ("make the folder", self.syncs());
         let make = |place: &Place, guard: &Guard| {
             guard.check_target(true)?;
             limits::note_new(&self.access, place);
-            self.change(verb, &path, (), || place.make_folder())
+            self.change(verb, &path, (), || place.make_folder(&syncs))
         };
         Ok(self.attempt(verb, &path, || self.at(Need::MakeFolder, &path, make)))
     }
 
     fn rename(&mut self, source: String, target: String) -> HostResult<()> {
-        let verb = format!("move {source:.300} to");
+        let (verb, syncs) = (format!("move {source:.300} to"), self.syncs());
         let rename = |from: &Place, guard: &Guard| {
             guard.check_move()?;
             guard.check_holds_no_link()?;
@@ -224,7 +229,7 @@ impl Host for Sandbox {
                 guard.check_move()?;
                 limits::check_change(&self.access, to)?;
                 limits::note_new(&self.access, to);
-                self.change(&verb, &target, (), || from.rename_to(to))
+                self.change(&verb, &target, (), || from.rename_to(to, &syncs))
             })
         };
         Ok(self.attempt(&verb, &target, || self.at(Need::Write, &source, rename)))
@@ -240,6 +245,16 @@ impl Host for Sandbox {
             self.change("remove", &path, true, || place.remove())
         };
         Ok(self.attempt("remove", &path, || self.at(Need::Write, &path, remove)))
+    }
+
+    fn defer_syncs(&mut self) -> wasmtime::Result<()> {
+        self.syncs().defer();
+        Ok(())
+    }
+
+    fn finish_syncs(&mut self) -> HostResult<()> {
+        let finished = self.syncs().finish();
+        Ok(finished.map_err(|error| self.fatal.fail(failed("sync", "its files", &error)).into()))
     }
 }
 
@@ -283,11 +298,12 @@ impl Sandbox {
 
 impl HostWriter for Sandbox {
     fn open(&mut self, path: String, append: bool) -> HostResult<Resource<Writer>> {
+        let syncs = self.syncs();
         let create = |place: &Place, guard: &Guard| {
             guard.check_target(false)?;
             limits::check_change(&self.access, place)?;
             limits::note_new(&self.access, place);
-            self.change("write", &path, None, || place.create(append).map(Some))
+            self.change("write", &path, None, || place.create(append, &syncs).map(Some))
         };
         let created = self.attempt("write", &path, || self.at(Need::Write, &path, create));
         self.hold(created.map(|file| Writer { file, path }))
@@ -308,9 +324,10 @@ impl HostWriter for Sandbox {
     }
 
     fn sync(&mut self, writer: Resource<Writer>) -> HostResult<()> {
+        let syncs = self.syncs();
         self.write_file(&writer, |file, folder| {
-            file.sync_all()?;
-            sync_folder(folder, Path::new(""))
+            syncs.file(file.try_clone()?)?;
+            syncs.folder(folder, Path::new(""))
         })
     }
 

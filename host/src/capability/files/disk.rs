@@ -12,6 +12,7 @@ use cap_std::ambient_authority;
 use cap_std::fs::{Dir, Metadata, MetadataExt, OpenOptions};
 
 use super::grant::Place;
+use super::syncs::Syncs;
 use super::wit::{Entry, Kind};
 
 const MAX_ENTRIES: usize = 2_000_000;
@@ -28,7 +29,7 @@ impl Place<'_> {
     }
 
     /// With `make`, the folders above are made if they are missing.
-    fn spot(&self, make: bool) -> io::Result<Spot> {
+    fn spot(&self, make: Option<&Syncs>) -> io::Result<Spot> {
         let whole = self.root().join(&self.below);
         let (Some(above), Some(name)) = (whole.parent(), whole.file_name()) else {
             return Err(ErrorKind::IsADirectory.into());
@@ -36,11 +37,11 @@ impl Place<'_> {
         let folder = match self.below.parent() {
             Some(below) => {
                 let parent = Place { below: below.into(), ..*self };
-                make.then(|| parent.make_folder()).transpose()?;
+                make.map(|syncs| parent.make_folder(syncs)).transpose()?;
                 parent.open_folder()?
             }
             None => {
-                make.then(|| std::fs::create_dir_all(above)).transpose()?;
+                make.map(|_| std::fs::create_dir_all(above)).transpose()?;
                 Dir::open_ambient_dir(above, ambient_authority())?
             }
         };
@@ -82,14 +83,14 @@ impl Place<'_> {
         Ok(entries)
     }
 
-    pub fn make_folder(&self) -> io::Result<()> {
+    pub fn make_folder(&self, syncs: &Syncs) -> io::Result<()> {
         std::fs::create_dir_all(self.root())?;
         if self.is_root() || self.open_folder().is_ok() {
             return Ok(());
         }
         let root = self.open_root()?;
         root.create_dir_all(&self.below)?;
-        self.below.ancestors().skip(1).try_for_each(|above| sync_folder(&root, above))
+        self.below.ancestors().skip(1).try_for_each(|above| syncs.folder(&root, above))
     }
 
     /// Opening a pipe would wait for its other end, without limit.
@@ -114,16 +115,16 @@ impl Place<'_> {
     }
 
     /// Gives the file's folder too.
-    pub fn create(&self, append: bool) -> io::Result<(File, Dir)> {
+    pub fn create(&self, append: bool, syncs: &Syncs) -> io::Result<(File, Dir)> {
         self.refuse_special()?;
-        let Spot { folder, name } = self.spot(true)?;
+        let Spot { folder, name } = self.spot(Some(syncs))?;
         let mut options = OpenOptions::new();
         options.write(true).create(true).append(append).truncate(!append);
         Ok((folder.open_with(name, &options)?.into_std(), folder))
     }
 
-    pub fn rename_to(&self, target: &Place) -> io::Result<()> {
-        let (from, to) = (self.spot(false)?, target.spot(true)?);
+    pub fn rename_to(&self, target: &Place, syncs: &Syncs) -> io::Result<()> {
+        let (from, to) = (self.spot(None)?, target.spot(Some(syncs))?);
         // A private file must not become readable to all by being replaced.
         if let Some(old) = to.folder.symlink_metadata(&to.name).ok().filter(Metadata::is_file)
             && from.folder.symlink_metadata(&from.name)?.is_file()
@@ -133,12 +134,12 @@ impl Place<'_> {
         }
         match from.folder.rename(&from.name, &to.folder, &to.name) {
             Err(error) if error.kind() == ErrorKind::CrossesDevices => move_across(&from, &to),
-            renamed => renamed.and_then(|()| sync_folder(&to.folder, Path::new(""))),
+            renamed => renamed.and_then(|()| syncs.folder(&to.folder, Path::new(""))),
         }
     }
 
     pub fn remove(&self) -> io::Result<bool> {
-        let removed = self.spot(false).and_then(|Spot { folder, name }| {
+        let removed = self.spot(None).and_then(|Spot { folder, name }| {
             match folder.symlink_metadata(&name)?.is_dir() {
                 true => folder.remove_dir(name),
                 false => folder.remove_file(name),
@@ -170,17 +171,9 @@ fn move_across(from: &Spot, to: &Spot) -> io::Result<()> {
         to.folder.rename(&hidden, &to.folder, &to.name)
     };
     copy().inspect_err(|_| _ = to.folder.remove_file(&hidden))?;
-    sync_folder(&to.folder, Path::new(""))?;
+    // The original goes next, so this is never deferred.
+    Syncs::default().folder(&to.folder, Path::new(""))?;
     from.folder.remove_file(&from.name)
-}
-
-/// A `Dir` is open only as a path, which cannot be synced.
-pub fn sync_folder(folder: &Dir, below: &Path) -> io::Result<()> {
-    match folder.open(Path::new(".").join(below))?.sync_all() {
-        // Some network file systems have no such call for folders.
-        Err(error) if error.kind() == ErrorKind::InvalidInput => Ok(()),
-        synced => synced,
-    }
 }
 
 fn entry_below(root: &Dir, path: &Path) -> io::Result<Entry> {

@@ -5,6 +5,7 @@
 //! | `options`, `grant`, `pattern` | Whether the block names a path, going by its spelling. |
 //! | `guard`, `links`, `protected` | Whether what is really there is granted, and none of the host's own. |
 //! | `disk` | The work, below the granted folder and through `cap-std`, which follows no way out. |
+//! | `syncs` | Making that work durable. |
 //! | `binding` | The WIT interface. |
 
 mod binding;
@@ -16,6 +17,9 @@ mod links;
 mod options;
 mod pattern;
 mod protected;
+mod syncs;
+
+use std::sync::Arc;
 
 pub use grant::Grant;
 pub use protected::Protected;
@@ -74,6 +78,15 @@ impl Capability for Files {
 
     fn can_skip_writes(&self) -> bool {
         true
+    }
+
+    fn check_settled(&self, instance: &mut Sandbox) -> Result<(), Fault> {
+        match instance.extensions.get_mut::<Arc<syncs::Syncs>>().is_deferring() {
+            true => Err(fault!(
+                "it deferred syncs and never finished them, so files may be lost; this is a fault in the plugin"
+            )),
+            false => Ok(()),
+        }
     }
 
     fn cluster_notice(&self, stage: &Access, engine: &str) -> Option<Fault> {

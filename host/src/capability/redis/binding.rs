@@ -11,12 +11,14 @@ use super::client::Packed;
 use super::commit::Markers;
 use super::connection::{Connection, connect, record_skipped};
 use super::consume::{Claims, Consumer, Inbox};
+use super::policy::GlobSet;
 use super::scan::{Listing, Subject};
 use super::{advice, databases, dumps, wit};
 use crate::sandbox::{Access, CheckpointFiles, HostResult, Sandbox};
 
 const MAX_CONNECTIONS: usize = 8;
 const MAX_RUNNING_SCANS: usize = 4;
+const MAX_PATTERN_BYTES: usize = 128 << 10;
 
 /// One instance's use of the capability.
 pub struct Usage {
@@ -73,6 +75,7 @@ impl Sandbox {
         &mut self,
         connection: &Resource<Connection>,
         subject: Result<Subject, String>,
+        patterns: Option<GlobSet>,
         count: Option<u32>,
     ) -> HostResult<Resource<Listing>> {
         let deployment = self.handles.get(connection)?.session.deployment.clone();
@@ -82,7 +85,13 @@ impl Sandbox {
             let subject = subject.map_err(|attempt| self.fatal.violation(attempt))?;
             let too_many = format!("it ran more than {MAX_RUNNING_SCANS} Redis scans at once");
             let permit = permit.map_err(|_| self.fatal.violation(too_many))?;
-            Ok(Listing::start(deployment, subject, count.map(|count| count.max(1)), permit))
+            Ok(Listing::start(
+                deployment,
+                subject,
+                patterns,
+                count.map(|count| count.max(1)),
+                permit,
+            ))
         };
         self.hold(start())
     }
@@ -152,7 +161,24 @@ impl wit::HostConnection for Sandbox {
         count: Option<u32>,
     ) -> HostResult<Resource<Listing>> {
         let subject = self.handles.get(&connection)?.subject(subject);
-        self.start_scan(&connection, subject, count)
+        self.start_scan(&connection, subject, None, count)
+    }
+
+    async fn scan_patterns(
+        &mut self,
+        connection: Resource<Connection>,
+        patterns: Vec<String>,
+        key_type: Option<String>,
+        count: Option<u32>,
+    ) -> HostResult<Resource<Listing>> {
+        if patterns.iter().map(|pattern| pattern.len().max(1)).sum::<usize>() > MAX_PATTERN_BYTES {
+            let attempt = "it scanned for more than 128 KB of patterns at once".into();
+            return self.start_scan(&connection, Err(attempt), None, None);
+        }
+        let patterns = GlobSet::new(&patterns);
+        let search = wit::KeySearch { pattern: patterns.cover(), key_type, enough: None };
+        let subject = self.handles.get(&connection)?.subject(wit::Subject::Keys(search));
+        self.start_scan(&connection, subject, Some(patterns), count)
     }
 
     async fn scan_scores(
@@ -167,7 +193,7 @@ impl wit::HostConnection for Sandbox {
         {
             return Ok(Err(self.fatal.fail(fault).into()));
         }
-        self.start_scan(&connection, subject.map(|()| Subject::Scores(key)), None)
+        self.start_scan(&connection, subject.map(|()| Subject::Scores(key)), None, None)
     }
 
     async fn clear_once(
@@ -272,6 +298,15 @@ impl wit::HostListing for Sandbox {
         let restore = async { Listing::restore(&name, checkpoint_files(&self.access)?) };
         let listing = self.fatal.guard(restore).await;
         self.hold(listing)
+    }
+
+    async fn section(
+        &mut self,
+        listing: Resource<Listing>,
+        pattern: u32,
+    ) -> HostResult<Resource<Listing>> {
+        let section = self.handles.get(&listing)?.section(pattern);
+        self.hold(section.map_err(|fault| self.fatal.fail(fault).into()))
     }
 
     async fn collect(&mut self) -> HostResult<Resource<Listing>> {

@@ -5,12 +5,13 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use rtunnel_contract::{Fault, Tolerance};
+use rtunnel_contract::{Fault, Role, Tolerance};
 use rtunnel_formats::quote;
 
 use super::client::{Deployment, Packed, Pipeline, Replies, Session, kind};
 use super::commit::{Seams, expiry, keep_watch, temporary};
 use super::consume::Claims;
+use super::follow::TARGET;
 use super::policy::{Database, Effect, Grant, JobWide, RemoteReaders, Rules, table};
 use super::scan::Subject;
 use super::wit;
@@ -26,6 +27,8 @@ pub struct Connection {
     pub session: Session,
     pub database: Arc<Database>,
     pub name: String,
+    /// What it reads becomes rows. What a sink reads back does not.
+    is_input: bool,
     fatal: FatalFault,
     /// How the names of the stage's temporary keys end.
     temporary: String,
@@ -78,8 +81,12 @@ pub async fn connect(access: &Access, name: &str, fatal: &FatalFault) -> Result<
         tokio::spawn(keep_watch(Arc::downgrade(&session.deployment)));
     }
     let replays = access.services.replays.load(Ordering::Relaxed);
+    // A copy's source looks at its target to see what is there already.
+    let is_target = access.role == Role::Source && name == TARGET;
+    let is_input = !grant.keys.writes && !is_target && !session.deployment.is_read_as_mirror();
     Ok(Connection {
-        database: access.services.extensions.get::<JobWide>().database(&session, replays),
+        database: access.services.extensions.get::<JobWide>().database(&session, is_input, replays),
+        is_input,
         session,
         name: name.into(),
         fatal: fatal.clone(),
@@ -172,9 +179,7 @@ impl Connection {
 
     fn watch(&self, pipeline: &Pipeline, exactly_once: bool) -> Result<(), Fault> {
         let deployment = &self.session.deployment;
-        // What a sink reads back is no input of the job.
-        let reads_back = deployment.grant.keys.reads_back || deployment.is_read_as_mirror();
-        if reads_back && !pipeline.iter().any(|command| command.writes()) {
+        if !self.is_input && !pipeline.iter().any(|command| command.writes()) {
             return Ok(());
         }
         if let Some(read_back) = self.database.watch(pipeline, exactly_once)? {

@@ -108,6 +108,9 @@ pub enum Command {
     /// Write the manual pages into a folder, for a release
     #[command(hide = true)]
     ManPages { folder: PathBuf },
+    /// Write the bundled plugins' native code into a folder, for a release
+    #[command(hide = true)]
+    Precompile { folder: PathBuf },
     /// Print docs/options.md
     #[command(hide = true)]
     OptionReference,

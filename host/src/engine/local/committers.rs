@@ -76,17 +76,17 @@ impl<'a> Committers<'a> {
             return self.commit_stored();
         }
         for (position, sink) in &mut self.sinks {
-            sink.commit(checkpoint, states[*position].commits(), last)?;
+            sink.commit(checkpoint, states[*position].commits().cloned(), last)?;
             states[*position] = StageState::default();
         }
         Ok(())
     }
 
     fn commit_stored(&mut self) -> Result<(), Problem> {
-        let Some(folder) = &self.folder else { return Ok(()) };
+        let Some(folder) = &mut self.folder else { return Ok(()) };
         let last = folder.progress() == Progress::Ending;
         self.sinks.iter_mut().try_for_each(|(position, sink)| {
-            sink.commit(folder.checkpoint(), folder.stages()[*position].commits(), last)
+            sink.commit(folder.checkpoint(), folder.take_commits(*position), last)
         })
     }
 

@@ -8,6 +8,7 @@ use rtunnel_job::diagnostics::Problem;
 
 use super::Place;
 use crate::plan::{Input, Stage};
+use crate::sandbox::memory::LARGE_BYTES;
 use crate::stage::{Barrier, Lane, Output};
 
 /// Enough to smooth out the stages' pace, and at about a megabyte each, little memory.
@@ -24,6 +25,41 @@ pub enum Message {
     Barrier(Barrier),
 }
 
+#[allow(clippy::large_enum_variant, reason = "nearly every one is a message")]
+enum Queued {
+    Message(Message),
+    /// The sender waits to hear that all before this has been processed.
+    ReceiptRequest,
+}
+
+/// The sending end of a [`Queue`].
+struct Feed {
+    sender: Sender<Queued>,
+    receipts: Receiver<()>,
+}
+
+fn queue() -> (Feed, Queue) {
+    let ((sender, receiver), (confirm, receipts)) = (bounded(QUEUED_BATCHES), bounded(1));
+    let state = QueueState::Open;
+    (
+        Feed { sender, receipts },
+        Queue { receiver, confirm, state, has_snapshot: false, ended: false },
+    )
+}
+
+impl Feed {
+    /// Waits behind a very large batch, so that the job holds only one of those at a time.
+    fn put(&self, message: Message) -> Result<(), Problem> {
+        let is_large = matches!(&message, Message::Rows(batch) if batch.byte_size() >= LARGE_BYTES);
+        let is_processed =
+            || self.sender.send(Queued::ReceiptRequest).is_ok() && self.receipts.recv().is_ok();
+        match self.sender.send(Queued::Message(message)) {
+            Ok(()) if !is_large || is_processed() => Ok(()),
+            _ => Err(Problem::new("a later stage has stopped")),
+        }
+    }
+}
+
 /// Gives each instance of each stage in this place its two ends.
 pub fn connect(stages: &[Stage], place: Place) -> Vec<Vec<(Inlet, Outlet<'_>)>> {
     let unconnected = |stage: &Stage| place.subtasks(stage).map(|_| Default::default()).collect();
@@ -38,14 +74,9 @@ pub fn connect(stages: &[Stage], place: Place) -> Vec<Vec<(Inlet, Outlet<'_>)>> 
                     .take(if consumer.spreads { consumers } else { 1 });
                 let mut queues = Vec::new();
                 for target in targets {
-                    let (sender, receiver) = bounded(QUEUED_BATCHES);
-                    ends[position][target].0.queues.push(Queue {
-                        receiver,
-                        state: QueueState::Open,
-                        has_snapshot: false,
-                        ended: false,
-                    });
-                    queues.push(sender);
+                    let (feed, queue) = queue();
+                    ends[position][target].0.queues.push(queue);
+                    queues.push(feed);
                 }
                 ends[input.stage][producer].1.edges.push(Edge { consumer, input, queues, turn: 0 });
             }
@@ -63,7 +94,7 @@ pub struct Outlet<'a> {
 struct Edge<'a> {
     consumer: &'a Stage,
     input: &'a Input,
-    queues: Vec<Sender<Message>>,
+    queues: Vec<Feed>,
     turn: usize,
 }
 
@@ -87,7 +118,7 @@ impl Outlet<'_> {
         self.edges
             .iter()
             .flat_map(|edge| &edge.queues)
-            .try_for_each(|queue| put(queue, message.clone()))
+            .try_for_each(|queue| queue.put(message.clone()))
     }
 }
 
@@ -95,12 +126,8 @@ impl Edge<'_> {
     fn send(&mut self, batch: Batch) -> Result<(), Problem> {
         self.turn = (self.turn + 1) % self.queues.len();
         let mut pieces = self.consumer.receive(self.input, batch)?;
-        pieces.try_for_each(|piece| put(&self.queues[self.turn], Message::Rows(piece)))
+        pieces.try_for_each(|piece| self.queues[self.turn].put(Message::Rows(piece)))
     }
-}
-
-fn put(queue: &Sender<Message>, message: Message) -> Result<(), Problem> {
-    queue.send(message).map_err(|_| Problem::new("a later stage has stopped"))
 }
 
 /// Where an instance's input comes from.
@@ -110,7 +137,8 @@ pub struct Inlet {
 }
 
 struct Queue {
-    receiver: Receiver<Message>,
+    receiver: Receiver<Queued>,
+    confirm: Sender<()>,
     state: QueueState,
     has_snapshot: bool,
     ended: bool,
@@ -140,6 +168,15 @@ impl Inlet {
                 return Arrival::Closed;
             }
             let Some((index, received)) = self.receive(deadline) else { return Arrival::Timeout };
+            let received = match received {
+                Some(Queued::ReceiptRequest) => {
+                    // A sender that is gone has closed the queue.
+                    _ = self.queues[index].confirm.send(());
+                    continue;
+                }
+                Some(Queued::Message(message)) => Some(message),
+                None => None,
+            };
             if let Some(message) = self.align(index, received) {
                 return Arrival::Message(message);
             }
@@ -148,7 +185,7 @@ impl Inlet {
 
     /// A queue's position and its next message, or none if it has closed. A deadline that has
     /// passed comes before any message, so that a busy stream cannot put a timer off.
-    fn receive(&self, deadline: Option<Instant>) -> Option<(usize, Option<Message>)> {
+    fn receive(&self, deadline: Option<Instant>) -> Option<(usize, Option<Queued>)> {
         let open: Vec<usize> = (0..self.queues.len())
             .filter(|&index| self.queues[index].state == QueueState::Open)
             .collect();
@@ -196,15 +233,7 @@ mod tests {
 
     #[test]
     fn rows_behind_a_barrier_wait_for_the_other_queue() {
-        let (senders, queues): (Vec<_>, _) = (0..2)
-            .map(|_| bounded(8))
-            .map(|(sender, receiver)| {
-                (
-                    sender,
-                    Queue { receiver, state: QueueState::Open, has_snapshot: false, ended: false },
-                )
-            })
-            .unzip();
+        let (senders, queues): (Vec<_>, _) = (0..2).map(|_| queue()).unzip();
         let mut inlet = Inlet { queues };
         let rows = |table| Message::Rows(Batch::new(table, &[].into()));
         let barrier = Message::Barrier(Barrier { checkpoint: 1, kind: BarrierKind::Periodic });
@@ -216,7 +245,7 @@ mod tests {
             (1, Message::EndOfData),
             (1, barrier),
         ] {
-            senders[queue].send(message).unwrap();
+            senders[queue].put(message).unwrap();
         }
         let seen = [(); 4].map(|()| match inlet.next(None) {
             Arrival::Message(Message::Rows(batch)) => format!("rows {}", batch.table),

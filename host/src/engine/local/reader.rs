@@ -11,6 +11,7 @@ use super::control::{Control, Event, Task};
 use super::flow::{Message, Outlet};
 use super::source::{SharedSource, Splits};
 use crate::plugin::Assignment;
+use crate::sandbox::memory::LARGE_BYTES;
 use crate::stage::{Barrier, NAP, Reader, SharedThrottle, Step, too_few_rows};
 use crate::state::InstanceState;
 
@@ -170,8 +171,12 @@ impl ReaderThread<'_> {
 
     fn is_full(&self) -> bool {
         self.reader.bytes_uncommitted > MAX_UNCOMMITTED_BYTES
-            && self.control.plan.stages.iter().any(|stage| stage.plan.exactly_once)
+            && self.has_journal()
             && self.readers.allow_checkpoint()
+    }
+
+    fn has_journal(&self) -> bool {
+        self.control.plan.stages.iter().any(|stage| stage.plan.exactly_once)
     }
 
     fn read(&mut self) -> Result<Duration, Problem> {
@@ -212,6 +217,9 @@ impl ReaderThread<'_> {
         if !is_stored && self.source.has_min_rows() {
             self.send_all()?;
         }
+        // The next very large value must not be read while a commit holds the last.
+        self.awaits_checkpoint |=
+            is_stored && self.has_journal() && self.reader.bytes_uncommitted >= LARGE_BYTES;
         let splits = self.reader.snapshot(barrier.checkpoint)?;
         self.reader.send_rejected(&mut self.outlet)?;
         let mut state = InstanceState {

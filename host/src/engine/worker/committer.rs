@@ -96,7 +96,7 @@ impl<'a> CommitterTask<'a> {
         let due = self.pending.iter().take_while(|commits| commits.checkpoint <= complete).count();
         for Commits { checkpoint, last, commits } in self.pending.drain(..due) {
             for (&position, sink) in &mut self.sinks {
-                sink.commit(checkpoint, commits_of(position, &commits), last)?;
+                sink.commit(checkpoint, commits_of(position, &commits).cloned(), last)?;
                 if last && sink.exactly_once {
                     sink.stage.lifecycle().after_commit()?;
                     sink.stage.lifecycle().expire_markers()?;

@@ -186,11 +186,10 @@ impl<'a> DriverTask<'a> {
         for Sink { committer, early, last } in self.sinks.values_mut() {
             let mut checkpoint = 1;
             for commit in std::mem::take(early) {
-                committer.commit(checkpoint, [&commit].into_iter(), false)?;
+                committer.commit(checkpoint, [commit], false)?;
                 checkpoint += 1;
             }
-            committer.commit(checkpoint, last.iter(), true)?;
-            last.clear();
+            committer.commit(checkpoint, std::mem::take(last), true)?;
             if committer.exactly_once {
                 let lifecycle = committer.stage.lifecycle();
                 lifecycle.after_commit()?;

@@ -1,7 +1,7 @@
 //! What the jar and a worker say to each other. `Frame.java` is the other side.
 //!
 //! A frame is a code, a number and some tagged parts, with all lengths in big-endian order. The jar
-//! sends a request and waits for the one reply.
+//! gets one reply for each request, in their order.
 
 use std::io::{self, Read, Write};
 

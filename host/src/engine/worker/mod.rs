@@ -31,6 +31,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use context::{Kind, WorkerContext};
+use crossbeam_channel::Receiver;
 use frame::{Frame, PROTOCOL, reply, request, tag};
 use rtunnel_job::diagnostics::{Problem, eprint_line};
 use rustix::process::{Pid, getppid};
@@ -41,6 +42,7 @@ use crate::plugin::Runtime;
 use crate::sandbox::process;
 
 const BUFFER_BYTES: usize = 64 << 10;
+const PIPE_BYTES: libc::c_int = 256 << 10;
 
 /// Says how a job has ended, where no client is there to say it.
 pub type Summarize = fn(&Plan, &Outcome, Duration);
@@ -58,17 +60,20 @@ trait Task {
 pub fn serve(runtime: &Arc<Runtime>, folder: PathBuf, summarize: Summarize) -> anyhow::Result<()> {
     let parent = getppid();
     end_with(parent, folder.clone())?;
-    let mut input = BufReader::with_capacity(BUFFER_BYTES, std::io::stdin().lock());
+    widen_pipes();
+    let requests = read_requests()?;
     // Standard output itself would be flushed at each line break in the data.
     let output = std::fs::File::from(std::io::stdout().as_fd().try_clone_to_owned()?);
     let mut output = BufWriter::with_capacity(BUFFER_BYTES, output);
     let mut send = |frame: &Frame| frame.write(&mut output).and_then(|()| output.flush());
     send(&Frame { number: PROTOCOL, ..Frame::default() })?;
 
-    let first = Frame::read(&mut input)?;
+    let first = requests.recv()??;
     let worker = WorkerContext::new(&first, runtime, folder.clone(), summarize)?;
     let (mut task, mut next) = (None::<Box<dyn Task>>, Some(first));
-    while let Some(request) = next {
+    let mut has_failed = false;
+    // What was sent ahead of a failure's reply must not be written.
+    while let Some(request) = next.filter(|request| !has_failed || request.code != request::TAKE) {
         let mut reply = Frame { code: reply::OK, number: -1, parts: Vec::new() };
         let answered = match &mut task {
             None if request.code == request::OPEN => {
@@ -77,8 +82,9 @@ pub fn serve(runtime: &Arc<Runtime>, folder: PathBuf, summarize: Summarize) -> a
             None => Err(unexpected(&request)),
             Some(task) => task.answer(&request, &mut reply),
         };
+        has_failed |= answered.is_err();
         finish_reply(&worker, answered, &mut reply);
-        next = send(&reply).and_then(|()| Frame::read(&mut input)).ok();
+        next = send(&reply).ok().and_then(|()| requests.recv().ok()?.ok());
     }
     let closed = task.map_or(Ok(()), |mut task| task.close());
     worker.services.reporter.take_held().iter().chain(&closed.err()).for_each(log);
@@ -86,6 +92,31 @@ pub fn serve(runtime: &Arc<Runtime>, folder: PathBuf, summarize: Summarize) -> a
         tidy_up(&folder);
     }
     Ok(())
+}
+
+/// A batch then passes in one piece, and not in turns of 64 KB. If that is refused, it is only slower.
+fn widen_pipes() {
+    for pipe in [libc::STDIN_FILENO, libc::STDOUT_FILENO] {
+        // SAFETY: it takes a number, and touches no memory.
+        unsafe { libc::fcntl(pipe, libc::F_SETPIPE_SZ, PIPE_BYTES) };
+    }
+}
+
+/// The jar may send a few requests ahead. Its writing must never wait for a busy plugin, since an
+/// engine cannot interrupt that.
+fn read_requests() -> std::io::Result<Receiver<std::io::Result<Frame>>> {
+    let (sender, requests) = crossbeam_channel::unbounded();
+    let read = move || {
+        let mut input = BufReader::with_capacity(BUFFER_BYTES, std::io::stdin().lock());
+        loop {
+            let request = Frame::read(&mut input);
+            let is_last = request.is_err();
+            if sender.send(request).is_err() || is_last {
+                return;
+            }
+        }
+    };
+    std::thread::Builder::new().name("requests".into()).spawn(read).map(|_| requests)
 }
 
 /// A busy process would not notice the end of its input. Linux's own signal for this comes when the

@@ -33,6 +33,8 @@ const ROOTS: &str = "#roots";
 
 /// A job may gain this option. It may not lose it, since its stored commits would depend on it.
 const EXACTLY_ONCE: &str = "is_exactly_once";
+/// `copy` writes this option, and did not in the first release, whose copies it must continue.
+const SKIP_EQUAL: &str = "skip_equal";
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Identity(Vec<StageIdentity>);
@@ -125,9 +127,9 @@ impl StageIdentity {
 
     fn changed_facts<'a>(&'a self, earlier: &'a Self) -> Vec<&'a str> {
         let (now, then) = (self.facts_of(earlier.version()), earlier.facts_of(earlier.version()));
-        let added = now
-            .keys()
-            .filter(|&&name| name != EXACTLY_ONCE && !password_file::OPTIONS.contains(&name));
+        let added = now.keys().filter(|&&name| {
+            ![EXACTLY_ONCE, SKIP_EQUAL].contains(&name) && !password_file::OPTIONS.contains(&name)
+        });
         let names: BTreeSet<&str> = added.chain(then.keys()).copied().collect();
         // An option comes before its consequences.
         names.into_iter().rev().filter(|name| now.get(name) != then.get(name)).collect()

@@ -15,6 +15,18 @@ pub enum KeyState {
     Present(Option<i64>),
 }
 
+impl KeyState {
+    /// Whether both keys are there, and expire at most so many milliseconds apart.
+    pub fn is_near(self, other: Self, tolerance: i64) -> bool {
+        match (self, other) {
+            (Self::Present(Some(one)), Self::Present(Some(other))) => {
+                one.abs_diff(other) <= tolerance as u64
+            }
+            _ => (self, other) == (Self::Present(None), Self::Present(None)),
+        }
+    }
+}
+
 pub enum Selection<'k> {
     Keys(Vec<&'k [u8]>),
     /// The user may not send EXISTS.
@@ -72,6 +84,10 @@ impl Endpoint {
         self.features.is_some_and(feature)
     }
 
+    pub fn tells_moments(&self) -> bool {
+        self.can(|can| can.tells_moments)
+    }
+
     pub fn expires_fields(&self) -> bool {
         self.can(|can| can.expires_fields)
     }
@@ -99,7 +115,7 @@ impl Endpoint {
 
     /// Takes the start of such a pipeline's replies, and gives what to add to its expiries.
     pub fn epoch(&self, replies: &mut ReplyIter) -> Result<i64> {
-        if self.can(|can| can.tells_moments) {
+        if self.tells_moments() {
             return Ok(0);
         } else if !self.can(|can| can.tells_time) {
             return Ok(unix_milliseconds());
@@ -113,8 +129,7 @@ impl Endpoint {
     }
 
     pub fn ask_state(&self, key: &[u8], pipeline: &mut Pipeline) {
-        let tells_moments = self.can(|can| can.tells_moments);
-        pipeline.command(if tells_moments { "PEXPIRETIME" } else { "PTTL" }).arg(key);
+        pipeline.command(if self.tells_moments() { "PEXPIRETIME" } else { "PTTL" }).arg(key);
     }
 
     pub fn state(&self, key: &[u8], reply: Option<Reply>, epoch: i64) -> Result<KeyState> {

@@ -7,6 +7,7 @@ use rtunnel_redis_listing::split::Split;
 use rtunnel_sdk::formats::quote;
 use rtunnel_sdk::redis::Listing;
 use rtunnel_sdk::{Assignment, Enumerator, Result, Tolerance, fault, report};
+use xxhash_rust::xxh3::xxh3_128;
 
 use crate::endpoint::{Endpoint, Selection, TARGET};
 use crate::steps::MAX_ELEMENTS;
@@ -102,6 +103,8 @@ pub struct Survey {
     /// The source, and the target if it is needed.
     ends: Vec<Endpoint>,
     unfinished: VecDeque<Side>,
+    /// The `names` of the source's side.
+    source_names: u128,
     listed: Listed,
 }
 
@@ -111,6 +114,8 @@ struct Side {
     listing: Listing,
     position: u64,
     overlap: Overlap,
+    /// For a comparison: the sum of the names' hashes.
+    names: u128,
 }
 
 impl Survey {
@@ -124,7 +129,7 @@ impl Survey {
         let list = |found: usize| {
             let listing =
                 ends[found].connection.scan_keys(wanted.pattern.as_bytes(), None, None)?;
-            Ok(Side { found, listing, position: 0, overlap: Overlap::default() })
+            Ok(Side { found, listing, position: 0, overlap: Overlap::default(), names: 0 })
         };
         let sides = match (surveyed, wanted.lists_target) {
             (0, true) => vec![IN_SOURCE, IN_TARGET],
@@ -132,18 +137,22 @@ impl Survey {
             _ => Vec::new(),
         };
         let unfinished = sides.into_iter().map(list).collect::<Result<_>>()?;
-        Ok(Self { wanted, ends, unfinished, listed })
+        Ok(Self { wanted, ends, unfinished, source_names: 0, listed })
     }
 
     /// Looks for one page of keys at the other end. Whether there is more to look for.
     fn search(&self, side: &mut Side) -> Result<bool> {
         let is_source = side.found == IN_SOURCE;
-        if !(self.wanted.counts_overlap || is_source && self.wanted.needs_absence) {
+        let asks = self.wanted.counts_overlap || is_source && self.wanted.needs_absence;
+        if !asks && !self.wanted.compares {
             return Ok(false);
         }
         let keys = side.listing.read(&mut side.position, MAX_ELEMENTS as u32)?;
-        if keys.is_empty() {
-            return Ok(false);
+        if self.wanted.compares {
+            side.names = keys.iter().map(xxh3_128).fold(side.names, u128::wrapping_add);
+        }
+        if keys.is_empty() || !asks {
+            return Ok(!keys.is_empty());
         }
         let other_end = &self.ends[if is_source { IN_TARGET } else { IN_SOURCE }];
         // A user who may not ask still cannot overwrite a key: the sink meets it later.
@@ -159,6 +168,13 @@ impl Survey {
         let places = [IN_SOURCE, IN_TARGET].map(|end| place(end).unwrap_or_default());
         let counts = if side.found == IN_SOURCE { [keys, 0] } else { [self.listed.keys(), keys] };
         self.wanted.conclude(side.found, counts, &side.overlap, &places)?;
+        if side.found == IN_SOURCE {
+            self.source_names = side.names;
+        } else if self.wanted.compares && side.names == self.source_names {
+            // The target has no key that is not compared as the source's.
+            report::work_done(0, keys);
+            return Ok(());
+        }
         self.listed.add(side.found, side.listing, keys);
         Ok(())
     }

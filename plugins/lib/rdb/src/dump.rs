@@ -2,11 +2,11 @@
 
 use crate::checksum::{self, CRC};
 pub use crate::encoding::LAST_SHARED_CODE;
-use crate::encoding::{Encoding, Type, Version};
+use crate::encoding::{Encoding, Kind, Type, Version};
 use crate::input::Input;
 use crate::packed::{Entries, Listpack};
 use crate::strings::Buffer;
-use crate::value::PLAIN_NODE;
+use crate::value::{Buffers, Item, PLAIN_NODE, Progress};
 
 pub const FOOTER_BYTES: usize = 2 + checksum::BYTES;
 const DISPUTED_SIZES: [usize; 3] = [(1 << 14) - 1, (1 << 21) - 1, (1 << 28) - 1];
@@ -15,6 +15,44 @@ const MAX_UNPACKED_BYTES: usize = 16 << 20;
 
 pub fn version(dump: &[u8]) -> Option<u16> {
     dump.last_chunk::<FOOTER_BYTES>().map(|footer| u16::from_le_bytes([footer[0], footer[1]]))
+}
+
+/// Its type's code and its value, without the footer.
+pub fn value(dump: &[u8]) -> Option<&[u8]> {
+    dump.split_last_chunk::<FOOTER_BYTES>()
+        .map(|(value, _)| value)
+        .filter(|value| !value.is_empty())
+}
+
+fn type_of(dump: &[u8]) -> Option<Type> {
+    Type::of(*dump.first()?, Version::of_dump(version(dump)?))
+}
+
+/// None for a type that is unknown here.
+pub fn kind(dump: &[u8]) -> Option<Kind> {
+    type_of(dump).map(|of| of.kind)
+}
+
+/// None if it is malformed, or of an unknown type.
+pub fn visit(dump: &[u8], visit: &mut impl FnMut(Item)) -> Option<()> {
+    let (of, value) = (type_of(dump)?, &value(dump)?[1..]);
+    let mut input = Input::of_bytes(value, MAX_UNPACKED_BYTES);
+    let (mut progress, mut buffers) = (Progress::Unread, Buffers::default());
+    while !progress.is_done() {
+        progress.step(of, &mut input, &mut buffers, visit).ok()?;
+    }
+    (input.offset() == value.len() as u64).then_some(())
+}
+
+/// Puts the dump of a string in the place of what `dump` holds. It is not compressed.
+pub fn of_string(value: &[u8], version: u16, dump: &mut Vec<u8>) {
+    // A length may take more bytes than it needs, and this mark is for four.
+    const LENGTH_MARK: u8 = 0x80;
+    dump.clear();
+    dump.extend([Type::STRING.code, LENGTH_MARK]);
+    dump.extend((value.len() as u32).to_be_bytes());
+    dump.extend_from_slice(value);
+    add_footer(version, dump);
 }
 
 pub(crate) fn add_footer(version: u16, dump: &mut Vec<u8>) {

@@ -52,7 +52,7 @@ impl Journal {
         self.end_pipeline()?;
         self.rows.drain(..).enumerate().for_each(|(table, rows)| report::accepted(table, rows));
         // The next is likely as large, and growing it step by step would copy it twice over.
-        let next = Vec::with_capacity(self.commit.len());
+        let next = Vec::with_capacity(self.commit.len().min(16 * PIPELINE_BYTES));
         Ok(Some(std::mem::replace(&mut self.commit, next)).filter(|commit| !commit.is_empty()))
     }
 
@@ -61,21 +61,23 @@ impl Journal {
         if !self.commands.replaced.is_empty() {
             self.connection.clear_once(&self.commands.replaced)?;
         }
-        if !self.commands.pipeline.is_empty() {
-            packing::append(&mut self.commit, &self.commands.pipeline.to_bytes());
-        }
+        let pipeline = &self.commands.pipeline;
+        let packed = (!pipeline.is_empty()).then(|| pipeline.to_bytes());
         self.commands.restart(false);
+        packed.iter().for_each(|packed| packing::append(&mut self.commit, packed));
         Ok(())
     }
 }
 
 /// Applies what [`Journal::prepare_commit`] gave, in order.
-pub fn apply_commits(connection: &Connection, commits: &[Vec<u8>]) -> Result<()> {
+pub fn apply_commits(connection: &Connection, commits: Vec<Vec<u8>>) -> Result<()> {
     let damaged = |_| fault!("a saved commit is damaged, or from another version of this plugin");
     for commit in commits {
-        for pipeline in packing::unpack(commit).map_err(damaged)? {
-            connection.apply_once(&Pipeline::from_bytes(pipeline)?)?;
-        }
+        let packed = packing::unpack(&commit).map_err(damaged)?.into_iter();
+        let pipelines: Vec<Pipeline> = packed.map(Pipeline::from_bytes).collect::<Result<_>>()?;
+        // It may hold a very large value, of which the host is about to make copies.
+        drop(commit);
+        pipelines.into_iter().try_for_each(|pipeline| connection.apply_once(&pipeline))?;
     }
     Ok(())
 }

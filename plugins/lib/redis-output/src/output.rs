@@ -74,7 +74,7 @@ impl<M: Mapping> Output<M> {
         }
     }
 
-    pub fn commit(&mut self, journals: &[Vec<u8>]) -> Result<()> {
+    pub fn commit(&mut self, journals: Vec<Vec<u8>>) -> Result<()> {
         if journals.is_empty() { Ok(()) } else { apply_commits(&*self.connection()?, journals) }
     }
 

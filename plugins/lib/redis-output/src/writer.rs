@@ -18,6 +18,8 @@ const PIPELINE_ROWS: usize = 1000;
 const ROWS_IN_FLIGHT: usize = 4000;
 const BYTES_IN_FLIGHT: usize = 4 << 20;
 const PIPELINES_IN_FLIGHT: usize = 32;
+/// Such a batch is written before the next is read, so that its copies are gone by then.
+const UNHELD_BYTES: usize = 16 << 20;
 
 /// What becomes of a row whose key is of another type. Any other refusal would meet every row,
 /// and fails the job.
@@ -123,7 +125,11 @@ impl<M: Mapping> Writer<M> {
             }
             Ok(())
         })?;
-        if settings.pipeline_rows.is_none() { self.send_buffered() } else { Ok(()) }
+        match settings.pipeline_rows {
+            _ if batch.byte_size() >= UNHELD_BYTES => self.flush(),
+            None => self.send_buffered(),
+            Some(_) => Ok(()),
+        }
     }
 
     /// Sends what is buffered, and waits for every reply.
@@ -170,6 +176,7 @@ impl<M: Mapping> Writer<M> {
         }
         self.connection.submit(&commands.pipeline)?;
         (chunk.spans, chunk.bytes) = (commands.spans.clone(), commands.pipeline.byte_size());
+        commands.pipeline.clear();
         self.in_flight.push_back(chunk);
         Ok(())
     }

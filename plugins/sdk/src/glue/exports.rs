@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use rtunnel_contract::{Description, wire};
 
 use super::bindings::exports::rtunnel::plugin::{definition, sink, source, transform};
-use super::{Component, Part, Registry, context, flatten_own, host, set_context, types};
+use super::{Component, Part, Registry, context, flatten_own, host, in_call, set_context, types};
 use crate::{Assignment, Batch, Context, Output, Reading, Result, Transform, fault};
 
 type Answer<T> = std::result::Result<T, types::Fault>;
@@ -17,9 +17,11 @@ thread_local! {
 /// Runs `$body` on the instance's part, which must be of that variant.
 macro_rules! with_part {
     ($variant:ident($part:ident) => $body:expr) => {
-        PART.with_borrow_mut(|part| match part {
-            Some(Part::$variant($part)) => $body,
-            _ => Err(wrong_part()),
+        in_call(|| {
+            PART.with_borrow_mut(|part| match part {
+                Some(Part::$variant($part)) => $body,
+                _ => Err(wrong_part()),
+            })
         })
         .map_err(types::Fault::from)
     };
@@ -69,7 +71,7 @@ fn receive(batch: types::Batch) -> Result<Batch> {
 impl<R: Registry> definition::Guest for Component<R> {
     fn describe() -> String {
         report_panics();
-        let plugins = R::entries().into_iter().map(|entry| entry.spec).collect();
+        let plugins = in_call(R::entries).into_iter().map(|entry| entry.spec).collect();
         serde_json::to_string(&Description::new(R::NAME, R::VERSION, plugins))
             .expect("a description is plain data")
     }

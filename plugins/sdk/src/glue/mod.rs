@@ -1,5 +1,7 @@
 //! Joins the SDK's traits to the generated bindings. Public only for `export_plugins!`.
 
+#[cfg(all(target_arch = "wasm32", feature = "discard-memory"))]
+mod allocator;
 mod exports;
 #[cfg(not(target_arch = "wasm32"))]
 pub(crate) mod native;
@@ -8,6 +10,8 @@ use std::cell::RefCell;
 use std::marker::PhantomData;
 use std::rc::Rc;
 
+#[cfg(all(target_arch = "wasm32", feature = "discard-memory"))]
+use allocator::in_call;
 pub(crate) use bindings::rtunnel::plugin::types;
 #[cfg(not(target_arch = "wasm32"))]
 pub(crate) use native as host;
@@ -33,6 +37,11 @@ pub(crate) mod host {
 }
 
 rtunnel_contract::wire_conversions!(types);
+
+#[cfg(not(all(target_arch = "wasm32", feature = "discard-memory")))]
+fn in_call<T>(body: impl FnOnce() -> T) -> T {
+    body()
+}
 
 /// The plugins of one component.
 pub trait Registry {

@@ -38,8 +38,10 @@ fn a_large_key_that_keeps_changing_is_named_and_holds_up_no_other() {
     let writers = Writers::start([&source], 1, &["LPUSH queue N"]);
     let copy = Copy::between(&source, &target);
     let mut running = copy.start("");
-    running.until("it is behind", |_| copy.status()["large_keys_behind"] == 1);
-    assert!(copy.status()["cutover_bytes"].as_u64().unwrap() > 9_000_000);
+    running.until("it is behind", |_| {
+        let status = copy.status();
+        status["large_keys_behind"] == 1 && status["cutover_bytes"].as_u64().unwrap() > 9_000_000
+    });
     source.script("SET small 1");
     await_value(&mut running, &target, "small", Some("1"));
     drop(writers);

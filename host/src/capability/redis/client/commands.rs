@@ -1,7 +1,9 @@
 //! Commands in flat buffers, on their way to a server.
 
 use std::ops::Range;
+use std::sync::Arc;
 
+use bytes::Bytes;
 use rtunnel_formats::quote;
 
 use super::resp;
@@ -10,6 +12,8 @@ use crate::capability::redis::policy::{Effect, Keys, Spec, table};
 
 /// The most words in a command that the host puts together. ElastiCache Serverless takes no more.
 pub const MAX_ARGUMENTS: usize = 3999;
+/// An argument of this size is not copied to be sent.
+const SHARED_BYTES: usize = 1 << 20;
 
 /// Byte strings, end to end.
 #[derive(Debug)]
@@ -123,6 +127,50 @@ impl Pipeline {
     }
 }
 
+/// Commands as they go to a server, in pieces.
+pub struct Encoded {
+    pieces: Vec<Bytes>,
+    pub last: Vec<u8>,
+}
+
+/// An argument, by its position, that is sent from where it is.
+struct Shared(Arc<Pipeline>, usize);
+
+impl AsRef<[u8]> for Shared {
+    fn as_ref(&self) -> &[u8] {
+        self.0.arguments.get(self.1)
+    }
+}
+
+impl Encoded {
+    pub fn with_capacity(bytes: usize) -> Self {
+        Self { pieces: Vec::new(), last: Vec::with_capacity(bytes.min(2 * SHARED_BYTES)) }
+    }
+
+    pub fn push(&mut self, pipeline: &Arc<Pipeline>, index: usize) {
+        let command = pipeline.get(index);
+        if command.byte_size() < SHARED_BYTES || command.is_transaction() {
+            return command.encode(&mut self.last);
+        }
+        resp::encode_header(b'*', command.len, &mut self.last);
+        for (position, word) in (command.start..).zip(command.words()) {
+            resp::encode_header(b'$', word.len(), &mut self.last);
+            if word.len() < SHARED_BYTES {
+                self.last.extend_from_slice(word);
+            } else {
+                self.pieces.push(std::mem::take(&mut self.last).into());
+                self.pieces.push(Bytes::from_owner(Shared(pipeline.clone(), position)));
+            }
+            self.last.extend_from_slice(b"\r\n");
+        }
+    }
+
+    pub fn finish(mut self) -> Vec<Bytes> {
+        self.pieces.push(self.last.into());
+        self.pieces
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Command<'a> {
     pub spec: &'static Spec,
@@ -198,6 +246,20 @@ impl<'a> Command<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn large_arguments_are_sent_as_small_ones_are() {
+        let (large, mut pipeline) = (vec![7; SHARED_BYTES], Pipeline::default());
+        pipeline.push(table::known("MSET"), &[b"a", &large, b"", &large]);
+        pipeline.push(table::known("DEL"), &[b"a"]);
+        let (pipeline, mut encoded, mut plain) =
+            (Arc::new(pipeline), Encoded::with_capacity(0), Vec::new());
+        (0..2).for_each(|index| encoded.push(&pipeline, index));
+        pipeline.iter().for_each(|command| command.encode(&mut plain));
+        let pieces = encoded.finish();
+        assert_eq!(pieces.len(), 5);
+        assert!(pieces.concat() == plain);
+    }
 
     #[test]
     fn malformed_pipelines_are_refused() {

@@ -98,7 +98,8 @@ impl Deployment {
     /// For a user who may ask neither INFO nor CLUSTER: whether the server sends any of a few key
     /// names elsewhere. They start like the granted keys, which the user's ACL is sure to allow.
     async fn redirects(&self, node: &Node) -> Result<bool, Trouble> {
-        let Some(pattern) = self.grant.keys.patterns.iter().flatten().next() else {
+        let Some(pattern) = self.grant.keys.patterns.as_deref().unwrap_or_default().iter().next()
+        else {
             return Ok(false);
         };
         for (number, command) in (0..32).zip(["TYPE", "GET"].into_iter().cycle()) {

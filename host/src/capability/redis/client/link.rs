@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use bytes::Bytes;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, ReadHalf, WriteHalf};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::oneshot;
@@ -103,7 +104,7 @@ struct End {
 }
 
 pub struct Link {
-    requests: UnboundedSender<(Vec<u8>, Expectation)>,
+    requests: UnboundedSender<(Vec<Bytes>, Expectation)>,
     end: Arc<End>,
     _task: AbortOnDropHandle<()>,
 }
@@ -118,13 +119,13 @@ impl Link {
         Self { requests, end, _task: task }
     }
 
-    /// Sends `count` encoded commands, behind all that were sent before.
-    pub fn send(&self, bytes: Vec<u8>, count: usize, allowance: &Allowance) -> Awaited {
+    /// Sends `count` encoded commands, in any pieces, behind all that were sent before.
+    pub fn send(&self, pieces: Vec<Bytes>, count: usize, allowance: &Allowance) -> Awaited {
         let (answer, awaited) = oneshot::channel();
         // On a broken link this drops the request, which then resolves as not sent.
         let _ = self
             .requests
-            .send((bytes, Expectation { count, allowance: allowance.clone(), answer }));
+            .send((pieces, Expectation { count, allowance: allowance.clone(), answer }));
         Awaited(awaited)
     }
 
@@ -142,7 +143,7 @@ impl Link {
 async fn run(
     stream: Box<dyn Stream>,
     timeout: Duration,
-    mut requests: UnboundedReceiver<(Vec<u8>, Expectation)>,
+    mut requests: UnboundedReceiver<(Vec<Bytes>, Expectation)>,
     end: Arc<End>,
 ) {
     let (input, mut output) = tokio::io::split(stream);
@@ -174,14 +175,17 @@ async fn run(
 /// After a failed write, the reader still collects the replies that came before it.
 async fn write(
     output: &mut WriteHalf<Box<dyn Stream>>,
-    requests: &mut UnboundedReceiver<(Vec<u8>, Expectation)>,
+    requests: &mut UnboundedReceiver<(Vec<Bytes>, Expectation)>,
     written: UnboundedSender<Expectation>,
 ) -> io::Error {
-    while let Some((bytes, expectation)) = requests.recv().await {
-        if written.send(expectation).is_err()
-            || output.write_all(&bytes).await.is_err()
-            || output.flush().await.is_err()
-        {
+    while let Some((pieces, expectation)) = requests.recv().await {
+        let write = async {
+            for piece in pieces {
+                output.write_all(&piece).await?;
+            }
+            output.flush().await
+        };
+        if written.send(expectation).is_err() || write.await.is_err() {
             break;
         }
     }

@@ -203,7 +203,12 @@ impl Node {
     pub async fn ask_bytes<T: FromRedisValue>(&self, words: &[&[u8]]) -> Result<Said<T>, Trouble> {
         let mut bytes = Vec::new();
         resp::encode(words.iter().copied(), &mut bytes);
-        let replies = self.link.send(bytes, 1, &Allowance::new(64 << 20)).exchange().await.replies;
+        let replies = self
+            .link
+            .send(vec![bytes.into()], 1, &Allowance::new(64 << 20))
+            .exchange()
+            .await
+            .replies;
         if replies.len() == 0 {
             return Err(self.trouble());
         }

@@ -19,15 +19,17 @@ const MAX_LINE_BYTES: usize = 32 << 10;
 /// Elements cost memory even when their bytes are left out.
 const MAX_ELEMENTS: usize = 8 << 20;
 
+#[inline]
+pub fn encode_header(mark: u8, number: usize, out: &mut Vec<u8>) {
+    out.push(mark);
+    out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+    out.extend_from_slice(b"\r\n");
+}
+
 pub fn encode<'a>(arguments: impl ExactSizeIterator<Item = &'a [u8]>, out: &mut Vec<u8>) {
-    let header = |mark: u8, number: usize, out: &mut Vec<u8>| {
-        out.push(mark);
-        out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
-        out.extend_from_slice(b"\r\n");
-    };
-    header(b'*', arguments.len(), out);
+    encode_header(b'*', arguments.len(), out);
     for argument in arguments {
-        header(b'$', argument.len(), out);
+        encode_header(b'$', argument.len(), out);
         out.extend_from_slice(argument);
         out.extend_from_slice(b"\r\n");
     }

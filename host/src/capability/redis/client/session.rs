@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering;
 
 use rtunnel_contract::{Fault, fault};
 
+use super::commands::Encoded;
 use super::link::{Allowance, Awaited, Exchange};
 use super::recovery::{self, Refusal};
 use super::topology::slot_of;
@@ -31,7 +32,7 @@ pub struct Session {
 
 /// A submitted pipeline.
 pub struct Flight {
-    pub pipeline: Pipeline,
+    pub pipeline: Arc<Pipeline>,
     pub parts: Vec<Part>,
     /// The replies, once `recovery` has had to gather them.
     pub recovered: Option<(Replies, Address)>,
@@ -215,6 +216,7 @@ impl Session {
 
     pub async fn submit(&mut self, pipeline: Pipeline) -> Result<(), Fault> {
         self.deployment.check_loss()?;
+        let pipeline = Arc::new(pipeline);
         let mut by_shard = vec![Vec::new(); self.topology.shards.len()];
         for (index, command) in pipeline.iter().enumerate() {
             by_shard[self.shard_for(command)].push(index);
@@ -231,7 +233,7 @@ impl Session {
     /// Without a link to that node, the part stays unsent.
     pub fn send(
         &self,
-        pipeline: &Pipeline,
+        pipeline: &Arc<Pipeline>,
         address: &Address,
         commands: Vec<usize>,
         asking: bool,
@@ -246,30 +248,30 @@ impl Session {
             exchange: Exchange::default(),
         };
         let Some(node) = self.nodes.get(address) else { return part };
-        let mut bytes =
-            Vec::with_capacity(pipeline.byte_size() / pipeline.len() * part.commands.len() + 64);
+        let mut encoded = Encoded::with_capacity(
+            pipeline.byte_size() / pipeline.len() * part.commands.len() + 64,
+        );
         for (nth, &index) in part.commands.iter().enumerate() {
             if asking {
-                resp::encode([&b"ASKING"[..]].into_iter(), &mut bytes);
+                resp::encode([&b"ASKING"[..]].into_iter(), &mut encoded.last);
             }
-            let command = pipeline.get(index);
-            command.encode(&mut bytes);
-            part.transactions.extend(command.is_transaction().then_some(nth));
+            encoded.push(pipeline, index);
+            part.transactions.extend(pipeline.get(index).is_transaction().then_some(nth));
         }
         let stores = self.deployment.grant.keys.writes
             && part.commands.iter().any(|&index| pipeline.get(index).stores());
         part.trailer = stores.then(|| self.trailer_for(address));
         match part.trailer {
-            Some(Trailer::Wait(replicas)) => replication::encode_wait(replicas, &mut bytes),
+            Some(Trailer::Wait(replicas)) => replication::encode_wait(replicas, &mut encoded.last),
             Some(Trailer::Offset) => {
-                resp::encode([&b"INFO"[..], b"replication"].into_iter(), &mut bytes)
+                resp::encode([&b"INFO"[..], b"replication"].into_iter(), &mut encoded.last)
             }
             Some(Trailer::Nothing) | None => {}
         }
         let count = part.commands.len() * part.replies_per_command()
             + part.transactions.len() * (expiry::TRANSACTION_REPLIES - 1)
             + usize::from(part.trailer.is_some_and(|trailer| trailer != Trailer::Nothing));
-        part.awaited = Some(node.link.send(bytes, count, &self.allowance));
+        part.awaited = Some(node.link.send(encoded.finish(), count, &self.allowance));
         part
     }
 

@@ -121,7 +121,7 @@ impl Feed {
         }
         let mut known = follow.databases.clone();
         known.extend(target.iter().filter(|_| *share_a_server).map(|target| target.grant.database));
-        let mut patterns = source.grant.keys.patterns.iter().flatten();
+        let mut patterns = source.grant.keys.patterns.as_deref().unwrap_or_default().iter();
         let pattern = patterns.next().map_or("*", |glob| glob.text());
         let others = databases_with_keys(&self.stage, "", pattern, &known).await?;
         Ok(others.first().map(|database| {

@@ -25,4 +25,4 @@ pub use feed::{Feed, support};
 pub use grant::Follow;
 
 /// The connection of a following source that names its copy.
-const TARGET: &str = "target";
+pub const TARGET: &str = "target";

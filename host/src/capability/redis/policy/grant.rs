@@ -6,7 +6,7 @@ use std::time::Duration;
 use rtunnel_contract::Role;
 use rtunnel_formats::keys::is_hidden;
 
-use super::glob::Glob;
+use super::GlobSet;
 use super::outline::Outline;
 use crate::capability;
 use crate::capability::redis::follow::Follow;
@@ -75,12 +75,12 @@ pub struct KeyAccess {
     /// A sink may also read the keys that it may write: `sandbox.read_back`.
     pub reads_back: bool,
     /// A key must match one of these: the block's `keys`. None for a sink, which has no such option.
-    pub patterns: Option<Vec<Glob>>,
+    pub patterns: Option<GlobSet>,
     /// It must also match one of these, if there are any: `sandbox.keys`.
-    narrowed: Option<Vec<Glob>>,
+    narrowed: Option<GlobSet>,
     /// And one of `include_keys`, if there are any, and none of `exclude_keys`.
-    included: Option<Vec<Glob>>,
-    excluded: Vec<Glob>,
+    included: Option<GlobSet>,
+    excluded: GlobSet,
     /// A sink may list the names of keys, in order to delete those that it did not write.
     pub deletes_missing: bool,
     /// The consumer group in whose name a source may read and acknowledge stream entries.
@@ -89,29 +89,29 @@ pub struct KeyAccess {
 
 impl KeyAccess {
     pub fn reading(patterns: &[String], narrowed: Option<&[String]>) -> Self {
-        Self { writes: false, patterns: Some(globs(patterns)), ..Self::writing(narrowed) }
+        Self { writes: false, patterns: Some(GlobSet::new(patterns)), ..Self::writing(narrowed) }
     }
 
     pub fn writing(narrowed: Option<&[String]>) -> Self {
-        let narrowed = narrowed.map(globs);
+        let narrowed = narrowed.map(GlobSet::new);
         Self {
             writes: true,
             reads_back: false,
             patterns: None,
             narrowed,
             included: None,
-            excluded: Vec::new(),
+            excluded: GlobSet::new(&[]),
             deletes_missing: false,
             group: None,
         }
     }
 
     pub fn select(&mut self, included: Option<&[String]>, excluded: &[String]) {
-        (self.included, self.excluded) = (included.map(globs), globs(excluded));
+        (self.included, self.excluded) = (included.map(GlobSet::new), GlobSet::new(excluded));
     }
 
     /// A key must match a pattern of each.
-    fn sets(&self) -> impl Iterator<Item = &Vec<Glob>> {
+    fn sets(&self) -> impl Iterator<Item = &GlobSet> {
         self.patterns.iter().chain(&self.narrowed).chain(&self.included)
     }
 
@@ -121,7 +121,7 @@ impl KeyAccess {
 
     /// Whether `sandbox.keys` keeps the plugin from this key.
     pub fn is_narrowed_away(&self, key: &[u8]) -> bool {
-        self.narrowed.as_ref().is_some_and(|globs| !globs.iter().any(|glob| glob.matches(key)))
+        self.narrowed.as_ref().is_some_and(|globs| !globs.matches(key))
     }
 
     pub fn may_read(&self) -> bool {
@@ -131,13 +131,9 @@ impl KeyAccess {
     /// The markers and temporary keys of any job are hidden.
     pub fn allows(&self, key: &[u8]) -> bool {
         !is_hidden(key)
-            && self.sets().all(|globs| globs.iter().any(|glob| glob.matches(key)))
-            && !self.excluded.iter().any(|glob| glob.matches(key))
+            && self.sets().all(|globs| globs.matches(key))
+            && !self.excluded.matches(key)
     }
-}
-
-fn globs(patterns: &[String]) -> Vec<Glob> {
-    patterns.iter().map(|pattern| Glob::new(pattern)).collect()
 }
 
 fn listed<T: fmt::Display>(items: &[T], between: &str) -> String {
@@ -152,7 +148,7 @@ impl fmt::Display for KeyAccess {
             (true, false) => "write and delete ",
             (false, _) => "read ",
         })?;
-        let sets: Vec<&Vec<Glob>> = self.sets().collect();
+        let sets: Vec<&GlobSet> = self.sets().collect();
         if sets.is_empty() {
             f.write_str("any key")?;
         } else if sets.iter().any(|globs| globs.is_empty()) {

@@ -24,11 +24,10 @@ pub struct JobWide {
 
 impl JobWide {
     /// With `replays`, the run before this one may have written rows that this one writes again.
-    pub fn database(&self, session: &Session, replays: bool) -> Arc<Database> {
+    pub fn database(&self, session: &Session, is_input: bool, replays: bool) -> Arc<Database> {
         let database = self.databases.lock().entry(session.database_id()).or_default().clone();
         let access = &session.deployment.grant.keys;
         let mut overlap = database.overlap.lock();
-        let is_input = !access.writes && !session.deployment.is_read_as_mirror();
         if is_input && !overlap.readers.contains(access) {
             overlap.readers.push(access.clone());
         }

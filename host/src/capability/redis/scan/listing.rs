@@ -1,78 +1,54 @@
-//! Complete scans: of the keyspace, a set, a hash or a sorted set.
-//!
-//! A cursor means nothing to another process, which accepts it all the same, and a slot that moves
-//! between masters can hide its keys from both. So a scan starts over when another process answers,
-//! and a cluster is listed again unless its slots stood still throughout.
+//! The result of a scan, as a plugin holds it.
 
-use std::sync::Arc;
-use std::sync::atomic::Ordering;
-use std::time::{Duration, Instant};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
-use futures_util::future::try_join_all;
-use parking_lot::Mutex;
 use rtunnel_contract::{Fault, fault};
-use rtunnel_formats::quote;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::sorting;
-use super::spool::Spool;
-use crate::capability::redis::advice::explained;
-use crate::capability::redis::client::{
-    Backoff, Deployment, Element, Packed, Pipeline, Replies, SLOTS, Session, Topology, Trouble,
-    kind, slot_of,
-};
-use crate::capability::redis::consume::takers;
-use crate::capability::redis::policy::table;
+use super::scanner::{Scan, Subject, spool_fault};
+use super::spool::{Section, Spool};
+use super::{sections, sorting};
+use crate::capability::redis::client::{Deployment, Packed};
+use crate::capability::redis::policy::GlobSet;
 use crate::sandbox::CheckpointFiles;
 
-const FIRST_COUNT: u32 = 100;
-const MAX_COUNT: u32 = 10_000;
-/// COUNT grows while the server needs less than this for a page, and shrinks above twice that.
-const QUICK_PAGE: Duration = Duration::from_millis(8);
-const SMALL_PAGE_BYTES: usize = 1 << 20;
-const MAX_RESTARTS: u32 = 10;
-/// A cluster is listed at least this often before the job gives up, however long that takes.
-const MIN_ATTEMPTS: u32 = 3;
 const POLL_TIME: Duration = Duration::from_millis(200);
-
-pub enum Subject {
-    Keys { pattern: Vec<u8>, key_type: Option<String>, enough: Option<u32> },
-    Members(Vec<u8>),
-    Fields(Vec<u8>),
-    Scores(Vec<u8>),
-}
-
-impl Subject {
-    fn has_values(&self) -> bool {
-        matches!(self, Self::Fields(_) | Self::Scores(_))
-    }
-}
-
-/// Scans until a key matches.
-pub async fn has_key(deployment: Arc<Deployment>, pattern: &[u8]) -> Result<bool, Fault> {
-    let subject = Subject::Keys { pattern: pattern.into(), key_type: None, enough: Some(1) };
-    Ok(Scan { deployment, subject, count: None }.list().await?.len() > 0)
-}
 
 pub struct Listing {
     state: State,
-    /// Its name among the checkpoint's files.
-    kept: Option<Arc<str>>,
+    /// None if it is all of its spool.
+    section: Option<Section>,
 }
 
 enum State {
     /// The plugin is adding its own names.
     Collecting(Spool),
-    Running(AbortOnDropHandle<Result<Spool, Fault>>),
-    Ended(Result<Spool, Fault>),
+    Running(AbortOnDropHandle<Result<Finished, Fault>>),
+    Ended(Result<Arc<Finished>, Fault>),
+}
+
+/// What a listing shares with its sections.
+struct Finished {
+    spool: Spool,
+    sections: Vec<Section>,
+    /// Its name among the checkpoint's files.
+    kept: OnceLock<Arc<str>>,
+}
+
+impl From<Spool> for Finished {
+    fn from(spool: Spool) -> Self {
+        Self { spool, sections: Vec::new(), kept: OnceLock::new() }
+    }
 }
 
 impl Listing {
-    /// The permit is held while the scan runs.
+    /// With `patterns`, it has a section for each. The permit is held while the scan runs.
     pub fn start(
         deployment: Arc<Deployment>,
         subject: Subject,
+        patterns: Option<GlobSet>,
         count: Option<u32>,
         permit: OwnedSemaphorePermit,
     ) -> Self {
@@ -82,15 +58,20 @@ impl Listing {
             let mut spool = Scan { deployment, subject, count }.list().await?;
             let finish = || {
                 spool.finish()?;
-                if is_sorted { sorting::by_score(spool) } else { Ok(spool) }
+                match &patterns {
+                    Some(patterns) => sections::by_pattern(&spool, patterns)
+                        .map(|(sorted, sections)| Finished { sections, ..sorted.into() }),
+                    None if is_sorted => sorting::by_score(spool).map(Finished::from),
+                    None => Ok(spool.into()),
+                }
             };
             tokio::task::block_in_place(finish).map_err(spool_fault)
         }));
-        Self { state: State::Running(task), kept: None }
+        Self { state: State::Running(task), section: None }
     }
 
     pub fn collect() -> Self {
-        Self { state: State::Collecting(Spool::new(false)), kept: None }
+        Self { state: State::Collecting(Spool::new(false)), section: None }
     }
 
     pub fn add(&mut self, names: &Packed) -> Result<(), Fault> {
@@ -100,295 +81,80 @@ impl Listing {
         names.iter().try_for_each(|name| spool.push(name, b"")).map_err(spool_fault)
     }
 
-    pub fn restore(name: &str, checkpoint_files: &CheckpointFiles) -> Result<Self, Fault> {
-        let opened =
-            checkpoint_files.open(name).and_then(|(file, name)| Ok((Spool::load(file)?, name)));
-        let (spool, name) = opened.map_err(|error| fault!("cannot read its listing: {error}"))?;
-        Ok(Self { state: State::Ended(Ok(spool)), kept: Some(name) })
+    pub fn section(&self, pattern: u32) -> Result<Self, Fault> {
+        let finished = self.finished()?;
+        let section = finished.sections.get(pattern as usize).copied().or(self.section);
+        if pattern as usize >= finished.sections.len().max(1) {
+            return Err(fault!("it asked for a section that its listing does not have"));
+        }
+        Ok(Self { state: State::Ended(Ok(finished.clone())), section })
     }
 
-    pub fn keep(&mut self, checkpoint_files: &CheckpointFiles) -> Result<String, Fault> {
-        if self.kept.is_none() {
-            let spool = self.spool()?;
-            let folder = checkpoint_files.folder().display();
-            let name = checkpoint_files.put(|file| spool.save(file));
-            self.kept =
-                Some(name.map_err(|error| fault!("cannot save its listing in {folder}: {error}"))?);
-        }
-        Ok(self.kept.as_deref().unwrap_or_default().into())
+    /// A section's name is its file's, then its start, its end and its entries, each behind a slash.
+    pub fn keep(&self, checkpoint_files: &CheckpointFiles) -> Result<String, Fault> {
+        let Finished { spool, kept, .. } = &**self.finished()?;
+        let file = match kept.get() {
+            Some(name) => name,
+            None => {
+                let name = checkpoint_files.put(|file| spool.save(file)).map_err(|error| {
+                    let folder = checkpoint_files.folder().display();
+                    fault!("cannot save its listing in {folder}: {error}")
+                })?;
+                kept.get_or_init(|| name)
+            }
+        };
+        Ok(match self.section {
+            Some(Section { start, end, entries }) => format!("{file}/{start}/{end}/{entries}"),
+            None => file.to_string(),
+        })
+    }
+
+    pub fn restore(name: &str, checkpoint_files: &CheckpointFiles) -> Result<Self, Fault> {
+        let mut parts = name.splitn(4, '/');
+        let opened = checkpoint_files.open(parts.next().unwrap_or_default());
+        let opened = opened.and_then(|(file, name)| Ok((Spool::load(file)?, name)));
+        let (spool, file) = opened.map_err(|error| fault!("cannot read its listing: {error}"))?;
+        let numbers: Option<Vec<u64>> = parts.map(|part| part.parse().ok()).collect();
+        let section = match numbers.as_deref() {
+            Some([]) => None,
+            Some(&[start, end, entries]) if start <= end && end <= spool.end() => {
+                Some(Section { start, end, entries })
+            }
+            _ => return Err(fault!("cannot read its listing: that is not the name of a section")),
+        };
+        let finished = Finished { kept: file.into(), ..spool.into() };
+        Ok(Self { state: State::Ended(Ok(finished.into())), section })
     }
 
     pub async fn poll(&mut self) -> Result<Option<u64>, Fault> {
         if let State::Collecting(spool) = &mut self.state {
             let mut spool = std::mem::take(spool);
-            self.state = State::Ended(spool.finish().map(|()| spool).map_err(spool_fault));
+            let finished = spool.finish().map(|()| Arc::new(spool.into()));
+            self.state = State::Ended(finished.map_err(spool_fault));
         } else if let State::Running(task) = &mut self.state {
             let Ok(outcome) = tokio::time::timeout(POLL_TIME, task).await else { return Ok(None) };
-            self.state = State::Ended(outcome.unwrap_or_else(|error| Err(error.into())));
+            let outcome = outcome.unwrap_or_else(|error| Err(error.into()));
+            self.state = State::Ended(outcome.map(Arc::new));
         }
-        self.spool().map(|spool| Some(spool.len()))
+        self.entries().map(|(_, section)| Some(section.entries))
     }
 
     pub fn read(&self, position: u64, max: u32) -> Result<(Packed, u64), Fault> {
-        self.spool()?.read(position, max.clamp(1, 1 << 20) as usize).map_err(spool_fault)
+        let (spool, section) = self.entries()?;
+        spool.read_section(section, position, max.clamp(1, 1 << 20) as usize).map_err(spool_fault)
     }
 
-    fn spool(&self) -> Result<&Spool, Fault> {
+    fn entries(&self) -> Result<(&Spool, Section), Fault> {
+        let spool = &self.finished()?.spool;
+        Ok((spool, self.section.unwrap_or_else(|| spool.whole())))
+    }
+
+    fn finished(&self) -> Result<&Arc<Finished>, Fault> {
         match &self.state {
             State::Collecting(_) | State::Running(_) => {
                 Err(fault!("it read a listing before the scan had ended"))
             }
             State::Ended(outcome) => outcome.as_ref().map_err(Fault::clone),
-        }
-    }
-}
-
-fn spool_fault(error: std::io::Error) -> Fault {
-    fault!(
-        "cannot keep the listing in {}: {error}; TMPDIR chooses the folder",
-        std::env::temp_dir().display()
-    )
-}
-
-struct Scan {
-    deployment: Arc<Deployment>,
-    subject: Subject,
-    count: Option<u32>,
-}
-
-impl Scan {
-    async fn list(&self) -> Result<Spool, Fault> {
-        let new_spool = || Mutex::new(Spool::new(self.subject.has_values()));
-        let lone_slot = match &self.subject {
-            Subject::Members(key) | Subject::Fields(key) | Subject::Scores(key) => {
-                Some(slot_of(key))
-            }
-            Subject::Keys { .. } => {
-                let is_cluster =
-                    self.deployment.known_topology().is_some_and(|known| known.is_cluster());
-                (!is_cluster || self.deployment.is_lone()).then_some(0)
-            }
-        };
-        if let Some(slot) = lone_slot {
-            let spool = new_spool();
-            return self.scan_shard(slot, &spool).await.map(|()| spool.into_inner());
-        }
-        let limit = self.deployment.grant.reconnect_timeout;
-        let (mut backoff, mut attempts, mut has_waited) = (Backoff::new(limit), 0, false);
-        loop {
-            let trouble = match self.slot_claims().await {
-                Ok((topology, before)) => {
-                    let spool = new_spool();
-                    let scans =
-                        topology.shards.iter().map(|shard| self.scan_shard(shard.slot, &spool));
-                    try_join_all(scans).await?;
-                    if self.slot_claims().await.is_ok_and(|(_, after)| after == before) {
-                        return Ok(spool.into_inner());
-                    }
-                    attempts += 1;
-                    if attempts < MIN_ATTEMPTS {
-                        backoff = Backoff::new(limit);
-                    }
-                    Trouble::Passing(
-                        "the cluster's slots or masters changed while its keys were listed".into(),
-                    )
-                }
-                Err(trouble) => trouble,
-            };
-            match trouble {
-                // A follower has the time, and its feed gives up on an outage.
-                Trouble::Passing(cause) if self.deployment.is_followed => {
-                    if !std::mem::replace(&mut has_waited, true) {
-                        self.deployment.notice(format!("the listing of keys waits: {cause}"));
-                    }
-                    tokio::time::sleep(Duration::from_secs(1)).await;
-                }
-                trouble => backoff.after(&trouble).await?,
-            }
-        }
-    }
-
-    /// What each master says of itself. Only there does an open migration show, and only its epoch
-    /// betrays a slot that went away and came back.
-    async fn slot_claims(&self) -> Result<(Topology, Vec<String>), Trouble> {
-        let topology = self.deployment.discover().await?;
-        let (mut claims, mut slots) = (Vec::new(), 0);
-        for (position, shard) in topology.shards.iter().enumerate() {
-            let master = &shard.master;
-            let said = self.deployment.log_in(master).await?.ask(&["CLUSTER", "NODES"]).await?;
-            let nodes: String = match said {
-                Ok(nodes) => nodes,
-                Err(refusal) if refusal.starts_with("LOADING") || refusal.starts_with("BUSY") => {
-                    return Err(Trouble::Passing(format!("Redis at {master} said: {refusal}")));
-                }
-                Err(_) => {
-                    self.deployment.warn("CLUSTER NODES is denied, so a slot that is moved while keys are listed may hide some".into())?;
-                    let owners = (0..SLOTS as u16)
-                        .map(|slot| topology.shards[topology.owner(slot)].master.to_string())
-                        .collect();
-                    return Ok((topology, owners));
-                }
-            };
-            let own_line = nodes.lines().find(|line| line.contains("myself")).unwrap_or_default();
-            let myself: Vec<&str> = own_line.split(' ').collect();
-            let ranges = myself.get(8..).unwrap_or_default();
-            if let Some(open) = ranges.iter().find(|range| range.starts_with('[')) {
-                return Err(Trouble::Passing(format!(
-                    "a slot is being moved at {master} ({open}), which could hide keys; if no resharding is under way, run `redis-cli --cluster fix`"
-                )));
-            }
-            for range in ranges {
-                let (first, last) = range.split_once('-').unwrap_or((range, range));
-                let claimed = first.parse().unwrap_or(0)..=last.parse().unwrap_or(0_u16);
-                slots += claimed.filter(|&slot| topology.owner(slot) == position).count();
-            }
-            claims.push(format!("{} {} {ranges:?}", myself[0], myself.get(6).unwrap_or(&"")));
-        }
-        if slots == SLOTS {
-            Ok((topology, claims))
-        } else {
-            Err(Trouble::Passing("the cluster's masters disagree about their slots".into()))
-        }
-    }
-
-    fn request(&self, cursor: &[u8], count: u32, with_type: bool) -> Pipeline {
-        let count = count.to_string();
-        let (spec, key) = match &self.subject {
-            Subject::Members(key) => (&table::SSCAN, key),
-            Subject::Fields(key) => (&table::HSCAN, key),
-            Subject::Scores(key) => (&table::ZSCAN, key),
-            Subject::Keys { pattern, key_type, .. } => {
-                let mut arguments = vec![cursor, b"MATCH", pattern, b"COUNT", count.as_bytes()];
-                if with_type && let Some(name) = key_type {
-                    arguments.extend([b"TYPE", name.as_bytes()]);
-                }
-                return Pipeline::of(&table::SCAN, &arguments);
-            }
-        };
-        Pipeline::of(spec, &[key, cursor, b"COUNT", count.as_bytes()])
-    }
-
-    async fn scan_shard(&self, slot: u16, spool: &Mutex<Spool>) -> Result<(), Fault> {
-        let mut session =
-            Session::open(self.deployment.clone(), slot, u32::MAX as usize / 2).await?;
-        let what = self.describe();
-        let (mut count, mut with_type, mut restarts) = (self.count.unwrap_or(FIRST_COUNT), true, 0);
-        let (mut process, mut round_trip, mut logged) = (None, Duration::MAX, Instant::now());
-        session.submit(self.request(b"0", count, with_type)).await?;
-        let mut asked = Instant::now();
-        loop {
-            let (page, node) = session.finish_last().await?;
-            let answering = node.map(|node| node.process_id());
-            let address = node.map(|node| node.address.to_string()).unwrap_or_default();
-            let same_process = process.take().is_none_or(|earlier| Some(earlier) == answering);
-            let cursor = page.elements(0).nth(1).filter(|cursor| cursor.kind == kind::STRING);
-            let cursor = match (page.error(0).map(String::from_utf8_lossy), cursor) {
-                // The key is of another type by now, so as good as gone.
-                (Some(refusal), _) if refusal.starts_with("WRONGTYPE") => {
-                    *spool.lock() = Spool::new(false);
-                    return Ok(());
-                }
-                (Some(refusal), _) if with_type && !refusal.starts_with("NOPERM") => {
-                    with_type = false;
-                    None
-                }
-                (Some(refusal), _) => {
-                    return Err(fault!(
-                        "Redis at {address} refused to scan {what}: {}",
-                        explained(&*refusal)
-                    ));
-                }
-                (None, Some(cursor)) if same_process => Some(cursor.bytes),
-                (None, Some(_)) if restarts < MAX_RESTARTS => {
-                    tracing::info!(
-                        "the connection to {address} is new, so the scan of {what} starts again"
-                    );
-                    restarts += 1;
-                    None
-                }
-                (None, Some(_)) => {
-                    let fault =
-                        fault!("the scan of {what} at {address} was cut off {MAX_RESTARTS} times");
-                    return Err(fault.transient());
-                }
-                _ => {
-                    return Err(fault!(
-                        "Redis at {address} gave an unknown form of reply to a scan"
-                    ));
-                }
-            };
-            process = answering.filter(|_| cursor.is_some());
-
-            round_trip = round_trip.min(asked.elapsed());
-            let load = ((asked.elapsed() - round_trip).div_duration_f32(QUICK_PAGE))
-                .max(page.data.len() as f32 / SMALL_PAGE_BYTES as f32);
-            count = self.count.unwrap_or(match load {
-                ..1.0 => (count * 2).min(MAX_COUNT),
-                1.0..=2.0 => count,
-                _ => count.div_ceil(2),
-            });
-            // The server works on the next page while this one is stored.
-            if cursor != Some(b"0") {
-                session.submit(self.request(cursor.unwrap_or(b"0"), count, with_type)).await?;
-                // The link's task would otherwise wait for this one to finish storing.
-                tokio::task::yield_now().await;
-                asked = Instant::now();
-            }
-            if cursor.is_some() {
-                self.store(&page, &mut spool.lock())?;
-            }
-            let has_enough = matches!(self.subject, Subject::Keys { enough: Some(enough), .. } if spool.lock().len() >= enough.into());
-            if cursor == Some(b"0") || has_enough {
-                return Ok(());
-            }
-            if logged.elapsed() >= Duration::from_secs(1) {
-                tracing::info!("scanning {what}: {} found so far", spool.lock().len());
-                logged = Instant::now();
-            }
-        }
-    }
-
-    fn store(&self, page: &Replies, spool: &mut Spool) -> Result<(), Fault> {
-        let (mut items, grant) = (page.elements(0).skip(3), &self.deployment.grant);
-        if let (Subject::Keys { .. }, Some(found)) = (&self.subject, page.elements(0).nth(2)) {
-            self.deployment.counts.keys_listed.fetch_add(found.size as u64, Ordering::Relaxed);
-        }
-        let no_value = Element { kind: kind::STRING, ..Element::default() };
-        while let Some(name) = items.next() {
-            let value =
-                if self.subject.has_values() { items.next().unwrap_or_default() } else { no_value };
-            if name.kind != kind::STRING || value.kind != kind::STRING {
-                return Err(fault!(
-                    "a page of the scan of {} is malformed or larger than 2 GB",
-                    self.describe()
-                ));
-            }
-            let (name, value) = (name.bytes, value.bytes);
-            match self.subject {
-                Subject::Keys { .. } if !grant.keys.allows(name) => continue,
-                // They are no rows. A copy of the keyspace, which asks for no type, must take them along.
-                Subject::Keys { key_type: Some(_), .. } if takers::is_bookkeeping(name) => continue,
-                Subject::Members(_) | Subject::Fields(_) | Subject::Scores(_)
-                    if name.len().max(value.len()) > grant.max_value_bytes =>
-                {
-                    let limit = grant.max_value_bytes;
-                    return Err(fault!(
-                        "{} holds a value of more than {limit} bytes; raise `max_value_bytes` to read it",
-                        self.describe()
-                    ));
-                }
-                _ => spool.push(name, value).map_err(spool_fault)?,
-            }
-        }
-        Ok(())
-    }
-
-    fn describe(&self) -> String {
-        match &self.subject {
-            Subject::Keys { pattern, .. } => format!("the keys matching {}", quote(pattern)),
-            Subject::Members(key) => format!("the set {}", quote(key)),
-            Subject::Fields(key) => format!("the hash {}", quote(key)),
-            Subject::Scores(key) => format!("the sorted set {}", quote(key)),
         }
     }
 }

@@ -12,7 +12,7 @@ use super::dedup::Dedup;
 use crate::capability::redis::client::Packed;
 
 /// A flag for a repeat, then the lengths of the name and of the value.
-const HEADER_BYTES: usize = 9;
+pub const HEADER_BYTES: usize = 9;
 /// A spool this small needs no file.
 const BUFFER_BYTES: usize = 64 << 10;
 const PAGE_BYTES: usize = 1 << 20;
@@ -28,7 +28,29 @@ pub struct Spool {
     entries: u64,
 }
 
+/// A stretch of a spool.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Section {
+    pub start: u64,
+    pub end: u64,
+    pub entries: u64,
+}
+
 impl Spool {
+    /// A finished one, whose entries are `whole`.
+    pub fn of_file(file: File, whole: Section, with_values: bool) -> Self {
+        Self {
+            file: Some(file),
+            flushed: whole.end,
+            entries: whole.entries,
+            ..Self::new(with_values)
+        }
+    }
+
+    pub fn whole(&self) -> Section {
+        Section { start: 0, end: self.end(), entries: self.entries }
+    }
+
     pub fn new(with_values: bool) -> Self {
         Self { with_values, ..Self::default() }
     }
@@ -51,12 +73,7 @@ impl Spool {
     #[inline]
     pub fn append(&mut self, name: &[u8], value: &[u8]) -> io::Result<()> {
         self.entries += 1;
-        self.buffer.push(0);
-        for part in
-            [&(name.len() as u32).to_le_bytes(), &(value.len() as u32).to_le_bytes(), name, value]
-        {
-            self.buffer.extend_from_slice(part);
-        }
+        encode(name, value, &mut self.buffer);
         if self.buffer.len() >= BUFFER_BYTES {
             let file = match &mut self.file {
                 Some(file) => file,
@@ -131,14 +148,24 @@ impl Spool {
         let flushed = file.metadata()?.len().saturating_sub(trailer.len() as u64);
         file.read_exact_at(&mut trailer, flushed)?;
         let [entries @ .., with_values] = trailer;
-        let entries = u64::from_le_bytes(entries);
-        Ok(Self { file: Some(file), flushed, entries, ..Self::new(with_values == 1) })
+        let whole = Section { start: 0, end: flushed, entries: u64::from_le_bytes(entries) };
+        Ok(Self::of_file(file, whole, with_values == 1))
     }
 
     /// Up to `max` entries from a position, and the position after them.
-    pub fn read(&self, mut position: u64, max: usize) -> io::Result<(Packed, u64)> {
+    pub fn read(&self, position: u64, max: usize) -> io::Result<(Packed, u64)> {
+        self.read_section(self.whole(), position, max)
+    }
+
+    /// Positions count from the section's start.
+    pub fn read_section(
+        &self,
+        Section { start, end, .. }: Section,
+        position: u64,
+        max: usize,
+    ) -> io::Result<(Packed, u64)> {
         let (mut page, mut count) = (Packed::default(), 0);
-        let (end, mut window, mut at) = (self.end(), Vec::new(), 0);
+        let (mut position, mut window, mut at) = (position.saturating_add(start), Vec::new(), 0);
         while count < max && position < end {
             let (name, value) = window.get(at..at + HEADER_BYTES).map_or((0, 0), lengths);
             let needed = HEADER_BYTES + name + value;
@@ -149,7 +176,8 @@ impl Spool {
                 break;
             }
             let Some(entry) = window.get(at..at + needed) else {
-                (window, at) = (self.bytes(position, needed.max(BUFFER_BYTES.min(64 * max)))?, 0);
+                let ahead = BUFFER_BYTES.min(64 * max).min((end - position) as usize);
+                (window, at) = (self.bytes(position, needed.max(ahead))?, 0);
                 continue;
             };
             if entry[0] == 0 {
@@ -162,8 +190,14 @@ impl Spool {
             }
             (at, position) = (at + needed, position + needed as u64);
         }
-        Ok((page, position))
+        Ok((page, position - start))
     }
+}
+
+#[inline]
+pub fn encode(name: &[u8], value: &[u8], out: &mut Vec<u8>) {
+    let lengths = [name, value].map(|part| (part.len() as u32).to_le_bytes());
+    [&[0], lengths.as_flattened(), name, value].iter().for_each(|part| out.extend_from_slice(part));
 }
 
 fn lengths(entry: &[u8]) -> (usize, usize) {

@@ -118,7 +118,9 @@ impl Command for Copy {
         let (ends, on_existing) = (&self.ends, self.on_existing.to_lowercase());
         let databases = each(all);
         let (mut sources, mut sinks) = (Vec::new(), Vec::new());
-        let [_, backup] = ends.files()?;
+        let [restored, backup] = ends.files()?;
+        // A printed job is there to be given transforms, which need every key's value.
+        let may_skip = restored.is_none() && backup.is_none() && !is_printed;
         let numbers: Vec<u32> = databases.iter().map(|number| number.unwrap_or(0)).collect();
         let follows = self.follow.follow;
         let is_chosen = follows && ends.servers()[0].names_database()?;
@@ -127,6 +129,7 @@ impl Command for Copy {
                 all.zip(database).is_some_and(|(all, number)| !all.in_source.contains(&number));
             let mut options = flags(&[
                 ("require_absent", on_existing == "fail" && backup.is_none()),
+                ("skip_equal", on_existing == "replace" && may_skip && !follows),
                 ("delete_extra", self.delete_extra),
                 ("allow_empty", is_empty),
             ]);

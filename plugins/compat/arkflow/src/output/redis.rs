@@ -225,6 +225,6 @@ impl Sink for Redis {
     }
 
     fn commit(&mut self, _checkpoint: u64, commits: Vec<Vec<u8>>, _last: bool) -> Result<()> {
-        self.output.commit(&commits)
+        self.output.commit(commits)
     }
 }

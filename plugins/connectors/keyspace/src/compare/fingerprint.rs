@@ -6,8 +6,9 @@ use std::collections::BTreeMap;
 use rtunnel_rdb::dump;
 use rtunnel_sdk::Result;
 use rtunnel_sdk::formats::quote;
-use xxhash_rust::xxh3::{xxh3_64, xxh3_128, xxh3_128_with_seed};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
+use super::digest::chain;
 use crate::endpoint::KeyState;
 use crate::steps::{self, Step};
 use crate::walk::{Content, Piece};
@@ -59,7 +60,7 @@ impl Fingerprint {
         match &piece.content {
             Content::Nothing => {}
             Content::Dump(dump) => {
-                let value = &dump[..dump.len().saturating_sub(dump::FOOTER_BYTES)];
+                let value = dump::value(dump).unwrap_or_default();
                 self.add(("the serialized form", &[]), &[value], detail_left);
             }
             Content::Steps(encoded) => {
@@ -139,8 +140,6 @@ impl Fingerprint {
     }
 
     fn add(&mut self, (noun, names): Label, value: &[&[u8]], detail_left: &mut usize) {
-        let chain =
-            |hash: u128, word: &&[u8]| xxh3_128_with_seed(word, hash as u64) ^ hash.rotate_left(17);
         let hash = names.iter().chain(value).fold(xxh3_128(noun.as_bytes()), chain);
         self.sum = self.sum.wrapping_add(hash);
         match (&mut self.details, detail_left.checked_sub(1)) {
@@ -190,7 +189,7 @@ impl Fingerprint {
             ))
         } else if self.sum != target.sum {
             Some(("value", self.value_difference(target)))
-        } else if ours.zip(theirs).map_or(ours != theirs, |(ours, theirs)| !is_near(ours, theirs)) {
+        } else if !KeyState::Present(ours).is_near(KeyState::Present(theirs), tolerance) {
             let left = |moment: Option<i64>| {
                 moment.map_or("never".into(), |moment| {
                     format!("in {:.1} s", moment.saturating_sub(now) as f64 / 1000.0)

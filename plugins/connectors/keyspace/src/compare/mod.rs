@@ -1,10 +1,13 @@
-//! `RedisCompare` gives a row for each key that differs between two databases: its `reader` walks
-//! both, and takes a `fingerprint` of each key for the `judge`. The sink `Differences` prints those rows.
+//! `RedisCompare` gives a row for each key that differs between two databases: its `reader` lets
+//! the `sieve` take out the equal ones, by their `digest` if need be. It walks the others at both ends,
+//! and takes a `fingerprint` of each for the `judge`. The sink `Differences` prints those rows.
 
 mod differences;
+mod digest;
 mod fingerprint;
 mod judge;
 mod reader;
+mod sieve;
 
 pub use differences::DifferencesSink;
 pub use fingerprint::Fingerprint;
@@ -18,6 +21,7 @@ use rtunnel_sdk::{
 };
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+pub use sieve::Sieve;
 
 use crate::endpoint::TARGET;
 use crate::file::{FileCompareReader, FileSurvey};

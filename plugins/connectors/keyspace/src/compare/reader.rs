@@ -8,7 +8,7 @@ use rtunnel_redis_listing::split::Split;
 use rtunnel_sdk::redis::Strings;
 use rtunnel_sdk::{Assignment, Batch, Reader, Reading, Result, report, system};
 
-use super::{Fingerprint, Judge};
+use super::{Fingerprint, Judge, Sieve};
 use crate::endpoint::{Endpoint, TARGET};
 use crate::survey::{IN_SOURCE, IN_TARGET};
 use crate::walk::{Purpose, Walker};
@@ -19,6 +19,7 @@ const MAX_SUSPECTED_SPLITS: usize = 100;
 pub const DETAIL_ELEMENTS: usize = 100_000;
 
 pub struct CompareReader {
+    sieve: Sieve,
     ends: [End; 2],
     judge: Judge,
     split: Option<Split>,
@@ -48,6 +49,12 @@ impl End {
         self.fingerprints.remove(key).unwrap_or_default()
     }
 
+    /// One round of two walks, whose servers work at the same time.
+    pub fn step_both(ends: &mut [Self; 2]) -> Result<()> {
+        ends.iter_mut().try_for_each(|end| end.walker.submit())?;
+        ends.iter_mut().try_for_each(Self::collect)
+    }
+
     pub fn collect(&mut self) -> Result<()> {
         for piece in self.walker.collect()? {
             self.fingerprints
@@ -64,6 +71,7 @@ impl CompareReader {
         let ends = [End::open("")?, End::open(TARGET)?];
         let database = ends[IN_SOURCE].walker.endpoint.connection.facts().database;
         Ok(Self {
+            sieve: Sieve::open(tolerance)?,
             ends,
             judge: Judge::new(tolerance, names_database.then_some(database)),
             split: None,
@@ -94,9 +102,20 @@ impl CompareReader {
             // Those that the source has too are compared as the source's.
             let extra = self.ends[IN_SOURCE].walker.endpoint.select(&keys, false)?;
             self.suspect(extra);
+        } else if self.sieve.works() {
+            self.sieve.add(keys)?;
         } else {
             self.compare(keys, false);
         }
+        Ok(())
+    }
+
+    /// Only a walk says how a key differs, and whether one that is about to expire may be absent.
+    fn sift(&mut self) -> Result<()> {
+        let sifted = self.sieve.step()?;
+        report::count(0, "keys equal", sifted.equal.len());
+        let others: Strings = sifted.different.iter().chain(sifted.unsure.iter()).collect();
+        self.compare(others, false);
         Ok(())
     }
 
@@ -121,8 +140,7 @@ impl Reader for CompareReader {
     fn read(&mut self) -> Result<Reading> {
         let now = system::monotonic();
         if self.ends.iter().any(|end| !end.walker.is_idle()) {
-            self.ends.iter_mut().try_for_each(|end| end.walker.submit())?;
-            self.ends.iter_mut().try_for_each(End::collect)?;
+            End::step_both(&mut self.ends)?;
         } else if let Some((keys, is_recheck)) = self.comparing.take() {
             let batch = self.conclude(&keys, is_recheck)?;
             if !batch.is_empty() {
@@ -132,8 +150,13 @@ impl Reader for CompareReader {
             self.compare(keys, true);
         } else if let Some(split) = self.split.take() {
             self.begin(split)?;
-        } else if !self.exhausted && self.suspected.len() < MAX_SUSPECTED_SPLITS {
+        } else if !self.exhausted
+            && self.sieve.has_room()
+            && self.suspected.len() < MAX_SUSPECTED_SPLITS
+        {
             return Ok(Reading::NeedsSplit);
+        } else if !self.sieve.is_idle() {
+            self.sift()?;
         } else {
             return Ok(self
                 .suspected
@@ -145,8 +168,10 @@ impl Reader for CompareReader {
 
     fn snapshot(&mut self, _checkpoint: u64) -> Result<Vec<Vec<u8>>> {
         let comparing = self.comparing.iter().map(|(keys, _)| keys);
-        let undecided =
-            comparing.chain(self.suspected.iter().map(|(_, keys)| keys)).flat_map(Strings::iter);
+        let undecided = comparing
+            .chain(self.suspected.iter().map(|(_, keys)| keys))
+            .flat_map(Strings::iter)
+            .chain(self.sieve.keys());
         Ok(Split::cut(IN_SOURCE, undecided).iter().chain(&self.split).map(Split::encode).collect())
     }
 }

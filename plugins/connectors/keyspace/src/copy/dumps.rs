@@ -1,11 +1,14 @@
 //! The fast way: DUMP, with several pipelines in flight. Each key's size is asked for first, since
 //! dumping a large one would stall the server, and restoring it the other.
+//!
+//! Short strings come by MGET, and are made dumps here. That spares the server the compressing,
+//! which is most of its work.
 
 use std::collections::VecDeque;
 
 use rtunnel_rdb::dump::{self, LAST_SHARED_CODE};
 use rtunnel_sdk::formats::quote;
-use rtunnel_sdk::redis::{Connection, Pipeline, Reply, ReplyIter, Strings};
+use rtunnel_sdk::redis::{Connection, Pipeline, Replies, Reply, ReplyIter, Strings};
 use rtunnel_sdk::{Batch, Result, Table, fault, report};
 
 use super::row;
@@ -14,7 +17,9 @@ use crate::walk::Walker;
 
 /// Of the server's memory. Dumping this much takes it some tens of milliseconds.
 pub const LARGE_KEY_BYTES: i64 = 8 << 20;
-const REQUEST_BYTES: i64 = 2 << 20;
+pub const REQUEST_BYTES: i64 = 2 << 20;
+/// A larger string may shrink enough in a dump to be worth it on a slow network.
+const SHORT_KEY_BYTES: i64 = 1 << 10;
 const REQUESTS_IN_FLIGHT: usize = 4;
 /// No server writes this format version. One that takes it, as Valkey may, takes any.
 pub const UNUSED_VERSION: u16 = 79;
@@ -39,7 +44,29 @@ const STALLS: &str =
 
 struct Request {
     keys: Strings,
-    asks_sizes: bool,
+    question: Question,
+}
+
+enum Question {
+    Sizes,
+    /// One MGET, whose nil tells the other types.
+    Strings,
+    /// The expiries, and the dumps of those keys for which that MGET has given no string.
+    Dumps(Option<Replies>),
+}
+
+impl Request {
+    fn dumps(keys: Strings) -> Self {
+        Self { keys, question: Question::Dumps(None) }
+    }
+}
+
+/// For each key in turn, its value if it is known.
+fn known_values(strings: &Option<Replies>) -> impl Iterator<Item = Option<&[u8]>> {
+    let values = strings.iter().flat_map(|replies| replies.iter().skip(1));
+    let known =
+        values.map(|reply| if let Reply::String(value) = reply { Some(value) } else { None });
+    known.chain(std::iter::repeat(None))
 }
 
 pub struct Dumper {
@@ -53,6 +80,7 @@ pub struct Dumper {
     pub works: bool,
     /// No key goes to the walker. One that cannot be dumped is a fault.
     pub takes_all: bool,
+    uses_mget: bool,
     large_keys: report::Tally,
     waiting: VecDeque<Request>,
     in_flight: VecDeque<Request>,
@@ -61,6 +89,7 @@ pub struct Dumper {
 impl Dumper {
     pub fn new(source: Endpoint, target: Option<Connection>, works: bool) -> Self {
         Self {
+            uses_mget: !source.connection.facts().cluster,
             source,
             target,
             agreed: None,
@@ -75,7 +104,7 @@ impl Dumper {
 
     pub fn add(&mut self, keys: Strings) -> Result<()> {
         self.source.probe(keys.get(0))?;
-        self.waiting.push_back(Request { keys, asks_sizes: true });
+        self.waiting.push_back(Request { keys, question: Question::Sizes });
         self.top_up()
     }
 
@@ -95,19 +124,30 @@ impl Dumper {
         while self.has_room()
             && let Some(request) = self.waiting.pop_front()
         {
-            let mut pipeline =
-                if request.asks_sizes { Pipeline::default() } else { self.source.pipeline() };
-            for key in request.keys.iter() {
-                if request.asks_sizes {
-                    pipeline.command("MEMORY").arg("USAGE").arg(key);
-                } else {
-                    self.source.ask_state(key, pipeline.command("DUMP").arg(key));
-                }
-            }
-            self.source.connection.submit(&pipeline)?;
+            self.source.connection.submit(&self.pipeline(&request))?;
             self.in_flight.push_back(request);
         }
         Ok(())
+    }
+
+    fn pipeline(&self, Request { keys, question }: &Request) -> Pipeline {
+        let mut pipeline = Pipeline::default();
+        match question {
+            Question::Sizes => {
+                keys.iter().for_each(|key| _ = pipeline.command("MEMORY").arg("USAGE").arg(key));
+            }
+            Question::Strings => _ = keys.iter().fold(pipeline.command("MGET"), Pipeline::arg),
+            Question::Dumps(strings) => {
+                pipeline = self.source.pipeline();
+                for (key, value) in keys.iter().zip(known_values(strings)) {
+                    if value.is_none() {
+                        pipeline.command("DUMP").arg(key);
+                    }
+                    self.source.ask_state(key, &mut pipeline);
+                }
+            }
+        }
+        pipeline
     }
 
     /// Takes the oldest replies. Gives how many keys have vanished.
@@ -115,9 +155,18 @@ impl Dumper {
         let Some(request) = self.in_flight.pop_front() else { return Ok(0) };
         let replies = self.source.connection.wait()?;
         self.top_up()?;
-        let vanished = match request.asks_sizes {
-            true => self.take_sizes(&request.keys, replies.iter(), walker)?,
-            false => self.take_dumps(&request.keys, replies.iter(), batch, walker)?,
+        let Request { keys, question } = request;
+        let vanished = match question {
+            Question::Sizes => self.take_sizes(&keys, replies.iter(), walker)?,
+            Question::Strings => {
+                self.uses_mget &= matches!(replies.iter().next(), Some(Reply::Array(_)));
+                // It goes first, so that a value's expiry is read soon after it.
+                self.waiting.push_front(Request { keys, question: Question::Dumps(Some(replies)) });
+                0
+            }
+            Question::Dumps(strings) => {
+                self.take_dumps(&keys, &strings, replies.iter(), batch, walker)?
+            }
         };
         self.large_keys.flush()?;
         self.top_up().map(|()| vanished)
@@ -130,9 +179,13 @@ impl Dumper {
         walker: &mut Walker,
     ) -> Result<usize> {
         let (mut group, mut bytes, mut vanished) = (Strings::default(), 0, 0);
+        // A dump that is made here takes the version of those that the target has accepted.
+        let (mut short, makes_dumps) =
+            (Strings::default(), self.uses_mget && self.works && self.agreed.is_some());
         for (key, reply) in keys.iter().zip(replies) {
             match reply {
                 Reply::Nil => vanished += 1,
+                Reply::Integer(..SHORT_KEY_BYTES) if makes_dumps => short.push(key),
                 Reply::Integer(size) if size < LARGE_KEY_BYTES && self.works => {
                     group.push(key);
                     bytes += size;
@@ -146,26 +199,34 @@ impl Dumper {
                 other => self.pass_on(key, other, walker)?,
             }
             if bytes >= REQUEST_BYTES {
-                self.waiting
-                    .push_back(Request { keys: std::mem::take(&mut group), asks_sizes: false });
+                self.waiting.push_back(Request::dumps(std::mem::take(&mut group)));
                 bytes = 0;
             }
         }
-        self.waiting
-            .extend((!group.is_empty()).then_some(Request { keys: group, asks_sizes: false }));
+        let rest = [Request::dumps(group), Request { keys: short, question: Question::Strings }];
+        self.waiting.extend(rest.into_iter().filter(|request| !request.keys.is_empty()));
         Ok(vanished)
     }
 
     fn take_dumps(
         &mut self,
         keys: &Strings,
+        strings: &Option<Replies>,
         mut replies: ReplyIter,
         batch: &mut Batch,
         walker: &mut Walker,
     ) -> Result<usize> {
         let (epoch, mut vanished) = (self.source.epoch(&mut replies)?, 0);
-        for key in keys.iter() {
-            match (replies.next(), self.source.state(key, replies.next(), epoch)?) {
+        let mut made = Vec::new();
+        for (key, value) in keys.iter().zip(known_values(strings)) {
+            let reply = match value {
+                Some(value) => {
+                    dump::of_string(value, self.agreed.unwrap_or_default(), &mut made);
+                    Some(Reply::String(&made))
+                }
+                None => replies.next(),
+            };
+            match (reply, self.source.state(key, replies.next(), epoch)?) {
                 (Some(Reply::Nil), _) | (_, KeyState::Gone) => vanished += 1,
                 (Some(Reply::String(dump)), KeyState::Present(expire_at))
                     if self.takes_all || self.agrees(key, dump)? && self.is_readable(dump) =>
@@ -185,8 +246,7 @@ impl Dumper {
         let facts = self.source.connection.facts();
         match reply {
             Reply::Omitted(size) if size <= facts.max_value_bytes && asked > 1 => {
-                self.waiting
-                    .push_back(Request { keys: Strings::from_iter([key]), asks_sizes: false });
+                self.waiting.push_back(Request::dumps(Strings::from_iter([key])));
                 Ok(())
             }
             Reply::Omitted(size) => Err(fault!(

@@ -3,16 +3,18 @@
 use std::time::Duration;
 
 use rtunnel_redis_listing::split::Split;
-use rtunnel_sdk::redis::Connection;
+use rtunnel_sdk::redis::{Connection, Strings};
 use rtunnel_sdk::{Assignment, Batch, Reader, Reading, Result, report};
 
 use super::dumps::Dumper;
 use super::row;
+use super::unchanged::Unchanged;
 use crate::endpoint::{Endpoint, KeyState, TARGET};
 use crate::survey::{IN_SOURCE, IN_TARGET};
 use crate::walk::{Purpose, Walker};
 
 pub struct KeysReader {
+    unchanged: Option<Unchanged>,
     dumper: Dumper,
     walker: Walker,
     batch: Batch,
@@ -24,10 +26,11 @@ pub struct KeysReader {
 }
 
 impl KeysReader {
-    pub fn open(use_dump: bool, has_target: bool) -> Result<Self> {
+    pub fn open(use_dump: bool, has_target: bool, skips_equal: bool) -> Result<Self> {
         let target =
             (use_dump && has_target).then(|| Connection::open_named(TARGET)).transpose()?;
         Ok(Self {
+            unchanged: skips_equal.then(Unchanged::open).transpose()?,
             dumper: Dumper::new(Endpoint::open("")?, target, use_dump),
             walker: Walker::new(Endpoint::open("")?, Purpose::Rebuild),
             batch: Batch::new(0, &row::table().fields),
@@ -39,7 +42,7 @@ impl KeysReader {
 
     /// One that gives each key as a single dump, whatever its size.
     pub fn dumping_whole() -> Result<Self> {
-        let mut reader = Self::open(true, false)?;
+        let mut reader = Self::open(true, false, false)?;
         (reader.dumper.takes_all, reader.batch) = (true, Batch::new(0, &row::dump_table().fields));
         Ok(reader)
     }
@@ -49,7 +52,15 @@ impl KeysReader {
         if found == IN_TARGET {
             let extra = self.walker.endpoint.select(&keys, false)?;
             extra.into_iter().try_for_each(|key| row::push_deletion(&mut self.batch, key))
-        } else if self.dumper.works {
+        } else if let Some(unchanged) = &mut self.unchanged {
+            unchanged.add(keys).and_then(|absent| self.copy(absent))
+        } else {
+            self.copy(keys)
+        }
+    }
+
+    fn copy(&mut self, keys: Strings) -> Result<()> {
+        if self.dumper.works && !keys.is_empty() {
             self.dumper.add(keys)
         } else {
             keys.iter().for_each(|key| self.walker.add(key));
@@ -85,12 +96,18 @@ impl Reader for KeysReader {
 
     fn read(&mut self) -> Result<Reading> {
         self.just_ended.clear();
+        let has_room = self.dumper.has_room() && self.unchanged.iter().all(Unchanged::has_room);
         let vanished = if !self.walker.is_idle() {
             self.walk()?
         } else if let Some(split) = self.split.take() {
             self.begin(split).map(|()| 0)?
-        } else if self.dumper.has_room() && !self.exhausted {
+        } else if has_room && !self.exhausted {
             return Ok(Reading::NeedsSplit);
+        } else if let Some(unchanged) = self.unchanged.as_mut().filter(|it| !it.is_idle())
+            && self.dumper.has_room()
+        {
+            let different = unchanged.step(&mut self.batch)?;
+            self.copy(different).map(|()| 0)?
         } else if self.dumper.is_idle() {
             return Ok(Reading::Done);
         } else {
@@ -106,8 +123,9 @@ impl Reader for KeysReader {
 
     fn snapshot(&mut self, _checkpoint: u64) -> Result<Vec<Vec<u8>>> {
         let just_ended = self.just_ended.iter().map(Vec::as_slice);
+        let read = just_ended.chain(self.walker.keys()).chain(self.dumper.keys());
         let begun =
-            Split::cut(IN_SOURCE, just_ended.chain(self.walker.keys()).chain(self.dumper.keys()));
+            Split::cut(IN_SOURCE, read.chain(self.unchanged.iter().flat_map(Unchanged::keys)));
         Ok(begun.iter().chain(&self.split).map(Split::encode).collect())
     }
 }

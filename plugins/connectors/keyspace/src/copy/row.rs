@@ -1,9 +1,11 @@
 //! The table between the source and the sink. A key is one row with a `dump`, or one or more rows
-//! with `commands`, or a deletion.
+//! with `commands`, or a deletion, or a note that it is unchanged.
 
 use std::borrow::Cow;
 
-use rtunnel_sdk::{Batch, Column, DataType, Field, Result, Row, RowKind, Table, TablePath, fault};
+use rtunnel_sdk::{
+    Batch, Column, DataType, Field, Result, Row, RowKind, Table, TablePath, fault, packing,
+};
 
 use crate::endpoint::KeyState;
 use crate::name;
@@ -84,6 +86,19 @@ pub fn push_piece(batch: &mut Batch, piece: &Piece) -> Result<()> {
     Ok(())
 }
 
+/// A transform may rename the key, and the sink may name another server. So the row says what was
+/// compared, and the sink checks that this is what it would have written.
+pub fn push_unchanged(batch: &mut Batch, key: &[u8], place: &str) -> Result<()> {
+    start(batch, key, None, None)?;
+    batch.columns_mut()[COMMANDS].push_bytes(&unchanged_note(key, place));
+    batch.close_row(RowKind::Insert, &[]);
+    Ok(())
+}
+
+pub fn unchanged_note(key: &[u8], place: &str) -> Vec<u8> {
+    packing::pack([key, place.as_bytes()])
+}
+
 pub fn push_deletion(batch: &mut Batch, key: &[u8]) -> Result<()> {
     start(batch, key, None, None).map(|()| batch.close_row(RowKind::Delete, &[]))
 }
@@ -103,6 +118,8 @@ pub enum Operation<'a> {
     },
     /// The key vanished at the source after some of its pieces were sent.
     Cancel,
+    /// The target has the key as it should be, according to this [`unchanged_note`].
+    Keep(&'a [u8]),
 }
 
 /// Where a sink's input has the columns.
@@ -168,6 +185,7 @@ impl Layout {
                 is_last: last.boolean(index),
             },
             (_, Some(_), None) => Operation::Cancel,
+            _ if let Some(notes) = cell(COMMANDS) => Operation::Keep(notes.bytes(index)),
             _ => return Err(fault!("a row has neither a `dump` nor `commands`")),
         })
     }

@@ -12,7 +12,7 @@ use rtunnel_sdk::{
 use serde::Deserialize;
 
 use super::read_back::{Existing, ReadBack};
-use super::row::{Layout, Operation};
+use super::row::{Layout, Operation, unchanged_note};
 use super::staging::{Piece, Staging};
 use crate::endpoint::unix_milliseconds;
 
@@ -67,6 +67,8 @@ pub struct Request {
     row: usize,
     /// The rows that are safe once it has been answered, unless they are to be published.
     rows: usize,
+    /// Those of them that need no command.
+    unchanged: usize,
     /// In Unix milliseconds, and so before any of its commands was run.
     begun: i64,
     /// It takes away the expiry that would remove some temporary keys after a kill, so their renames
@@ -77,7 +79,16 @@ pub struct Request {
 impl Request {
     fn new(batch: Rc<Batch>) -> Self {
         let (pipeline, begun) = (Pipeline::default(), unix_milliseconds());
-        Self { batch, pipeline, meanings: Vec::new(), row: 0, rows: 0, begun, is_urgent: false }
+        Self {
+            batch,
+            pipeline,
+            meanings: Vec::new(),
+            row: 0,
+            rows: 0,
+            unchanged: 0,
+            begun,
+            is_urgent: false,
+        }
     }
 
     fn begin_row(&mut self, index: usize) {
@@ -98,14 +109,16 @@ enum Outcome {
     Expired,
     Skipped,
     WrittenBefore,
+    Unchanged,
 }
 
-const COUNTERS: [&str; 5] = [
+const COUNTERS: [&str; 6] = [
     "keys copied",
     "keys deleted",
     "keys expired",
     "existing keys skipped",
     "keys found from before the stop",
+    "keys equal already",
 ];
 
 pub struct KeysSink {
@@ -113,6 +126,8 @@ pub struct KeysSink {
     layouts: Vec<Layout>,
     is_only_writer: bool,
     writer: Option<Connection>,
+    /// Its server and database, as messages call them.
+    place: String,
     staging: Staging,
     in_flight: VecDeque<Request>,
     /// Its temporary keys are removed when the job aborts.
@@ -143,6 +158,7 @@ impl Plugin for KeysSink {
             layouts: context.inputs.iter().map(Layout::of).collect::<Result<_>>()?,
             is_only_writer: context.parallelism == 1,
             writer: None,
+            place: String::new(),
             staging: Staging::default(),
             in_flight: VecDeque::new(),
             failed: None,
@@ -184,6 +200,19 @@ impl KeysSink {
                 self.staging.build(piece, self.is_resumed, connection, request)?;
             }
             Operation::Cancel => self.staging.cancel(&key, connection, request),
+            Operation::Keep(_) if self.on_existing == OnExisting::Fail => {
+                return Err(fault!(
+                    "its source has `skip_equal`, which takes on_existing = replace"
+                )
+                .at("on_existing"));
+            }
+            Operation::Keep(note) if note == unchanged_note(&key, &self.place) => {
+                request.unchanged += 1
+            }
+            Operation::Keep(_) => {
+                let reason = "the source compared it under another name or at another address, and left its value out; remove `skip_equal` there";
+                return Err(self.cannot_copy(row, reason));
+            }
         }
         Ok(())
     }
@@ -249,6 +278,7 @@ impl KeysSink {
         let (table, now, mut outcomes) =
             (request.batch.table, unix_milliseconds(), [0; COUNTERS.len()]);
         let mut in_the_way = Vec::new();
+        outcomes[Outcome::Unchanged as usize] = request.unchanged;
         for &(index, meaning) in &request.meanings {
             let row = request.batch.row(index);
             let reply =
@@ -277,8 +307,8 @@ impl KeysSink {
         self.check_own(&in_the_way)?;
         let counted = COUNTERS.iter().zip(outcomes).filter(|&(_, count)| count > 0);
         counted.for_each(|(counter, count)| report::count(table, counter, count));
-        let left_alone =
-            outcomes[Outcome::Skipped as usize] + outcomes[Outcome::WrittenBefore as usize];
+        let left_alone = [Outcome::Skipped, Outcome::WrittenBefore, Outcome::Unchanged];
+        let left_alone = left_alone.map(|outcome| outcomes[outcome as usize]).iter().sum();
         report::filtered(table, left_alone);
         report::accepted(table, request.rows - publications.rows - left_alone);
         if publications.meanings.is_empty() { Ok(()) } else { self.send(publications) }
@@ -362,10 +392,8 @@ impl KeysSink {
 
     fn cannot_copy(&self, row: Row, reason: &str) -> Fault {
         let key = self.layouts[row.batch().table].key(row).map(quote).unwrap_or_default();
-        let server =
-            opened(&self.writer).map(|writer| writer.facts().to_string()).unwrap_or_default();
         let verb = if row.kind().is_removal() { "deleted from" } else { "copied to" };
-        fault!("the key {key} cannot be {verb} {server}: {reason}")
+        fault!("the key {key} cannot be {verb} {}: {reason}", self.place)
     }
 }
 
@@ -392,7 +420,7 @@ fn explained(error: &str, meaning: Meaning) -> String {
 impl Sink for KeysSink {
     fn open(&mut self, states: Vec<Vec<u8>>) -> Result<()> {
         self.is_resumed = !states.is_empty();
-        self.writer = Some(Connection::open()?);
+        self.place = self.writer.insert(Connection::open()?).facts().to_string();
         Ok(())
     }
 

@@ -25,6 +25,7 @@ struct Options {
     dump_whole: bool,
     table: Option<String>,
     require_absent: bool,
+    skip_equal: bool,
     delete_extra: bool,
     allow_empty: bool,
     #[serde(default)]
@@ -38,6 +39,7 @@ pub struct KeysSource {
     dumps: Dumps,
     table: Option<String>,
     has_target: bool,
+    skips_equal: bool,
     following: Option<Following>,
     /// It looks at a source that would be followed as at any other.
     is_dry_run: bool,
@@ -52,6 +54,7 @@ impl Plugin for KeysSource {
             OptionSpec::boolean("dump_whole", "Give every key as one dump, up to `max_value_bytes`, as a sink with a `path` needs.").default(false),
             OptionSpec::string("table", "The name of its table; `keys` unless set."),
             OptionSpec::boolean("require_absent", "Fail before any write if the connection `target` has a key of the same name.").default(false),
+            OptionSpec::boolean("skip_equal", "Leave out the value of each key that the connection `target` has with the same value and expiry.").default(false).incidental(),
             OptionSpec::boolean("delete_extra", "Give a deletion for each matching key that only the connection `target` has.").default(false),
             OptionSpec::boolean("allow_empty", "With `delete_extra`, go on if no key matches, and so delete all that match in `target`.").default(false),
             OptionSpec::new("connections", OptionType::map(OptionType::Any), "`target`: the sink's server, with the same `keys`. It is only read."),
@@ -70,6 +73,7 @@ impl Plugin for KeysSource {
         });
         for (option, is_set) in [
             ("require_absent", options.require_absent),
+            ("skip_equal", options.skip_equal),
             ("delete_extra", options.delete_extra),
             ("follow.start", following.is_some()),
         ] {
@@ -91,6 +95,10 @@ impl Plugin for KeysSource {
             (true, false) => Dumps::WherePossible,
             (true, true) => Dumps::Always,
         };
+        let file = FileOptions::of(context)?;
+        if options.skip_equal && (file.is_some() || following.is_some() || options.dump_whole) {
+            return Err(fault!("`skip_equal` is for a single pass from one server to another, and goes with none of `path`, `dump_whole` and `follow.start`").at("skip_equal"));
+        }
         let wanted = SurveyOptions {
             pattern: options.keys,
             readers: context.parallelism,
@@ -102,10 +110,11 @@ impl Plugin for KeysSource {
         };
         Ok(Self {
             wanted,
-            file: FileOptions::of(context)?,
+            file,
             dumps,
             table: options.table,
             has_target,
+            skips_equal: options.skip_equal && !context.job.dry_run,
             following,
             is_dry_run: context.job.dry_run,
         })
@@ -143,14 +152,16 @@ impl Source for KeysSource {
         if let Some(following) = self.following.filter(|_| !self.is_dry_run) {
             return Ok(Box::new(FollowingReader::open(following)?));
         }
-        let Self { wanted, file, dumps, has_target, .. } = self;
+        let Self { wanted, file, dumps, has_target, skips_equal, .. } = self;
         Ok(match (file, dumps) {
             (Some(file), _) => {
                 let SurveyOptions { pattern, lists_target, .. } = wanted;
                 Box::new(FileKeysReader::open(&pattern, file, dumps, has_target, lists_target)?)
             }
             (None, Dumps::Always) => Box::new(KeysReader::dumping_whole()?),
-            (None, _) => Box::new(KeysReader::open(dumps != Dumps::Never, has_target)?),
+            (None, _) => {
+                Box::new(KeysReader::open(dumps != Dumps::Never, has_target, skips_equal)?)
+            }
         })
     }
 }

@@ -301,7 +301,7 @@ impl Sink for RedisSink {
         commits.iter().try_for_each(|commit| all_claims.merge(&commit.claims))?;
         let has_swept = commits.iter().any(|commit| commit.has_swept);
         let journals = commits.into_iter().map(|commit| commit.journal);
-        self.output.commit(&journals.filter(|journal| !journal.is_empty()).collect::<Vec<_>>())?;
+        self.output.commit(journals.filter(|journal| !journal.is_empty()).collect())?;
         if !self.is_batch() {
             // A job that is drained before the end of its snapshot deletes nothing.
             let spent = self.stale_keys().filter(|_| has_swept || last);

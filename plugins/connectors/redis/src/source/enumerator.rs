@@ -8,6 +8,7 @@ use rtunnel_sdk::redis::{Connection, Listing, Pipeline, Replies, Reply, Strings}
 use rtunnel_sdk::{Assignment, Enumerator, Result, Tolerance, fault, report};
 
 use super::options::TableConfig;
+use super::scans::{Scan, Scans};
 use super::streams::shared_stream;
 use super::{KEYS_SCANNED, KEYS_SKIPPED};
 use crate::KeyType;
@@ -18,6 +19,7 @@ pub struct KeyEnumerator {
     connection: Connection,
     tables: Vec<TableConfig>,
     readers: u64,
+    scans: Scans,
     surveying: Option<Survey>,
     listed: Listed,
     /// After a resume, the search for one listed key that still exists.
@@ -30,15 +32,15 @@ pub struct KeyEnumerator {
 /// type, so that a job that finds nothing can say what is there instead.
 struct Survey {
     table: usize,
-    listing: Listing,
     phase: Phase,
 }
 
 enum Phase {
     /// With `for_diagnosis`, this is a second listing of any type, after the first was empty.
-    Listing { for_diagnosis: bool },
+    Listing { for_diagnosis: bool, scan: Scan },
     Searching {
         for_diagnosis: bool,
+        listing: Listing,
         keys: u64,
         position: u64,
         other_types: BTreeMap<String, usize>,
@@ -60,6 +62,7 @@ impl KeyEnumerator {
             connection: Connection::open()?,
             tables,
             readers: readers as u64,
+            scans: Scans::default(),
             surveying: None,
             recheck: (listed.keys() > 0).then(Cursor::default),
             listed,
@@ -70,22 +73,21 @@ impl KeyEnumerator {
     }
 
     /// None past the last table.
-    fn list(&self, table: usize, for_diagnosis: bool) -> Result<Option<Survey>> {
-        let Some(config) = self.tables.get(table) else { return Ok(None) };
-        // MGET's nil filters strings for nothing, where TYPE costs the server 15% more.
-        let key_type = Some(config.key_type.name())
-            .filter(|_| config.key_type != KeyType::String && !for_diagnosis);
-        let listing =
-            self.connection.scan_keys(config.pattern.as_bytes(), key_type, config.batch_size)?;
-        Ok(Some(Survey { table, listing, phase: Phase::Listing { for_diagnosis } }))
+    fn list(&mut self, table: usize, for_diagnosis: bool) -> Result<Option<Survey>> {
+        if table >= self.tables.len() {
+            self.scans = Scans::default();
+            return Ok(None);
+        }
+        let scan = self.scans.of(table, for_diagnosis, &self.tables, &self.connection)?;
+        Ok(Some(Survey { table, phase: Phase::Listing { for_diagnosis, scan } }))
     }
 
     /// Takes one step, and gives what is left to do.
     fn advance(&mut self, mut survey: Survey) -> Result<Option<Survey>> {
         let (table, config) = (survey.table, &self.tables[survey.table]);
         match &mut survey.phase {
-            &mut Phase::Listing { for_diagnosis } => {
-                let Some(keys) = survey.listing.poll()? else { return Ok(Some(survey)) };
+            &mut Phase::Listing { for_diagnosis, ref scan } => {
+                let Some((listing, keys)) = scan.poll()? else { return Ok(Some(survey)) };
                 if !for_diagnosis {
                     report::info(&format!(
                         "listed {keys} keys matching {}",
@@ -100,18 +102,19 @@ impl KeyEnumerator {
                 }
                 survey.phase = Phase::Searching {
                     for_diagnosis,
+                    listing,
                     keys,
                     position: 0,
                     other_types: BTreeMap::new(),
                 };
                 Ok(Some(survey))
             }
-            Phase::Searching { for_diagnosis, keys, position, other_types } => {
-                if self.search(config, &survey.listing, position, other_types)? {
+            Phase::Searching { listing, position, other_types, .. } => {
+                if self.search(config, listing, position, other_types)? {
                     return Ok(Some(survey));
                 }
-                if !*for_diagnosis {
-                    self.listed.add(table, survey.listing, *keys);
+                if let Phase::Searching { for_diagnosis: false, listing, keys, .. } = survey.phase {
+                    self.listed.add(table, listing, keys);
                 }
                 self.list(table + 1, false)
             }

@@ -1,5 +1,7 @@
 //! Hashes as rows. A hash's items are its fields, each followed by its value.
 
+use std::collections::BTreeMap;
+
 use rtunnel_redis_listing::entry_id::EntryId;
 use rtunnel_sdk::formats::{json, names, quote, scalar};
 use rtunnel_sdk::redis::Strings;
@@ -49,17 +51,14 @@ impl Rows {
         let fields = &self.config.table.fields;
         match fields.get(expected) {
             Some(column) if short::same(column.name.as_bytes(), field) => Some(expected),
-            _ => fields.iter().position(|column| column.name.as_bytes() == field),
+            _ => self.index.exact(fields, str::from_utf8(field).ok()?),
         }
     }
 
     /// The columns whose names are this one in any letter case.
     fn columns_like<'a>(&'a self, field: &'a [u8]) -> impl Iterator<Item = usize> + 'a {
-        let (fields, name) = (&self.config.table.fields, str::from_utf8(field).ok());
-        let is_like = move |&column: &usize| {
-            name.is_some_and(|name| names::same_but_for_case(&fields[column].name, name))
-        };
-        (0..fields.len()).filter(is_like)
+        let name = str::from_utf8(field).into_iter();
+        name.flat_map(|name| self.index.alike(&self.config.table.fields, name))
     }
 
     fn is_named_like_a_column(&self, field: &[u8]) -> bool {
@@ -243,25 +242,24 @@ impl Rows {
     /// Gives each column that has no cell yet the one field that differs from its name in letter
     /// case. Whether there was any.
     fn fill_in_other_case(&mut self, items: &[&[u8]]) -> Result<bool> {
-        let mut found: Vec<(usize, [&[u8]; 2])> = Vec::new();
+        let mut found = BTreeMap::new();
         for &pair in pairs(items) {
             let is_open = |&column: &usize| self.batch.columns()[column].len() == self.batch.len();
             for column in self.columns_like(pair[0]).filter(is_open) {
                 if self.column_named(pair[0], column).is_some() {
                     continue;
                 }
-                if let Some((_, [rival, _])) = found.iter().find(|(other, _)| *other == column) {
-                    let [one, other] = [*rival, pair[0]].map(String::from_utf8_lossy);
+                if let Some([rival, _]) = found.insert(column, pair) {
+                    let [one, other] = [rival, pair[0]].map(String::from_utf8_lossy);
                     return Err(names::ambiguous(
                         &self.config.table.fields[column].name,
                         &one,
                         &other,
                     ));
                 }
-                found.push((column, pair));
             }
         }
-        found.iter().try_for_each(|&(column, [_, value])| self.fill_field(column, value))?;
+        found.iter().try_for_each(|(&column, [_, value])| self.fill_field(column, value))?;
         Ok(!found.is_empty())
     }
 }

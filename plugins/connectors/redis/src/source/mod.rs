@@ -10,6 +10,7 @@ mod options;
 mod reader;
 mod request;
 mod rows;
+mod scans;
 mod side_columns;
 mod streams;
 

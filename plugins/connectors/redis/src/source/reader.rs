@@ -29,6 +29,13 @@ const MAX_WHOLE_ELEMENTS: usize = 5000;
 /// Enough to hide a round trip of a few milliseconds.
 const PAGES_IN_FLIGHT: usize = 4;
 const MAX_REQUESTS_IN_FLIGHT: usize = 32;
+/// Asking each string's size would cost the server a third more. So only the first are asked, and
+/// many more behind each large one, which would otherwise flood the server's buffers.
+const FIRST_SIZED_STRINGS: usize = 4000;
+const LATER_SIZED_STRINGS: usize = 100_000;
+const REQUEST_BYTES: usize = 1 << 20;
+/// A string of this size is read with nothing else in flight.
+const LONE_STRING_BYTES: usize = 8 << 20;
 /// How long a read may go on filling its batch when rows cannot be left for the next.
 const GATHERING_TIME: Duration = Duration::from_millis(100);
 
@@ -49,6 +56,7 @@ pub struct ValueReader {
     large: Option<LargeKey>,
     mget_works: bool,
     sizes_work: bool,
+    strings_to_size: usize,
 }
 
 impl ValueReader {
@@ -59,6 +67,7 @@ impl ValueReader {
             pace: pace_for(&tables[0]),
             mget_works: !connection.facts().cluster,
             sizes_work: true,
+            strings_to_size: FIRST_SIZED_STRINGS,
             connection,
             tables,
             recovery,
@@ -92,6 +101,7 @@ impl ValueReader {
         if let Some(request) = self.follow_ups.pop_front() {
             return Some(request);
         }
+        let string_query = self.string_query();
         let (split, next) =
             self.split.as_mut().filter(|(split, _)| split.table == self.rows.table())?;
         if let Some(bookmark) = split.bookmark.take() {
@@ -100,9 +110,9 @@ impl ValueReader {
             return None;
         }
         let config = self.rows.config();
-        let mut request = Request::new(match config.key_type {
-            KeyType::String if self.mget_works => Query::Strings,
-            KeyType::String => Query::SingleStrings,
+        let is_string = config.key_type == KeyType::String;
+        let mut request = Request::new(match is_string {
+            true if !self.sizes_work || self.strings_to_size == 0 => string_query,
             _ if self.sizes_work => Query::Sizes,
             _ => Query::Collections,
         });
@@ -110,14 +120,21 @@ impl ValueReader {
             self.pace.items().min(config.batch_size.map_or(MAX_PAGE_KEYS, |size| size as usize));
         let end = split.keys.len().min(*next + page);
         // A size is soon followed by its elements, so it is given their weight in advance.
-        let weight =
-            if request.query == Query::Sizes { MAX_PAGE_ELEMENTS / MAX_PAGE_KEYS } else { 1 };
+        let has_elements = request.query == Query::Sizes && !is_string;
+        let weight = if has_elements { MAX_PAGE_ELEMENTS / MAX_PAGE_KEYS } else { 1 };
         (*next..end).for_each(|index| request.add(split.keys.get(index), weight));
         *next = end;
+        if is_string {
+            self.strings_to_size = self.strings_to_size.saturating_sub(request.keys.len());
+        }
         if let Some((split, _)) = self.split.take_if(|(split, next)| *next == split.keys.len()) {
             report::work_done(split.table, split.keys.len() as u64);
         }
         Some(request)
+    }
+
+    fn string_query(&self) -> Query {
+        if self.mget_works { Query::Strings } else { Query::SingleStrings }
     }
 
     fn submit(&mut self, request: Request) -> Result<()> {
@@ -134,8 +151,13 @@ impl ValueReader {
             self.follow_ups.push_back(Request { query: Query::SingleStrings, ..request });
             return Ok(());
         }
-        if request.query == Query::Sizes {
-            return self.take_sizes(&request, iter);
+        match (request.query, self.rows.config().key_type) {
+            (Query::Sizes, KeyType::String) => return self.take_lengths(&request, iter),
+            (Query::Sizes, _) => return self.take_sizes(&request, iter),
+            _ if replies.byte_size() >= LONE_STRING_BYTES => {
+                self.strings_to_size = LATER_SIZED_STRINGS
+            }
+            _ => {}
         }
         self.pace.observe(request.items, replies.byte_size());
         let (mut elements, reads_ttl) = (Vec::new(), self.rows.config().reads_ttl());
@@ -170,6 +192,32 @@ impl ValueReader {
                 other => self.rows.refused(key, other)?,
             }
         }
+        Ok(())
+    }
+
+    /// Groups the strings into reads of about a megabyte each.
+    fn take_lengths(&mut self, request: &Request, replies: ReplyIter) -> Result<()> {
+        let (mut group, mut bytes) = (Request::new(self.string_query()), 0);
+        for (key, reply) in request.keys.iter().zip(replies) {
+            // Whatever else is the matter shows when the key is read.
+            let length = if let Reply::Integer(length) = reply { length as usize } else { 0 };
+            self.sizes_work &= !reply.is_denial();
+            if length >= REQUEST_BYTES {
+                self.strings_to_size = LATER_SIZED_STRINGS;
+            }
+            if length >= LONE_STRING_BYTES {
+                self.alone.push_back((key.into(), None));
+                continue;
+            }
+            group.add(key, 1);
+            bytes += length;
+            if bytes >= REQUEST_BYTES {
+                let next = Request::new(group.query);
+                self.follow_ups.push_back(std::mem::replace(&mut group, next));
+                bytes = 0;
+            }
+        }
+        self.follow_ups.extend(Some(group).filter(|group| group.items > 0));
         Ok(())
     }
 
@@ -214,8 +262,7 @@ impl ValueReader {
             self.large = Some(LargeKey::open(key, bookmark, key_type, &self.connection)?);
             return Ok(());
         }
-        let query = if self.mget_works { Query::Strings } else { Query::SingleStrings };
-        self.submit(Request::of_one(query, &key))?;
+        self.submit(Request::of_one(self.string_query(), &key))?;
         self.take_next()
     }
 
@@ -269,6 +316,7 @@ impl ValueReader {
             return Ok(Reading::Rows(batch));
         }
         let Some((split, _)) = &self.split else { return Ok(Reading::Done) };
+        let key_type = self.rows.config().key_type;
         let config = self.tables.get(split.table).ok_or_else(|| {
             fault!(
                 "a split of {} is for a table that the job does not have",
@@ -279,6 +327,8 @@ impl ValueReader {
             Rows::new(split.table, config, self.connection.facts(), !self.recovery),
             pace_for(config),
         );
+        // Each type has its own command for that.
+        self.sizes_work |= config.key_type != key_type;
         Ok(Reading::Idle(Duration::ZERO))
     }
 

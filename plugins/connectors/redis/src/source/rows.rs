@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use rtunnel_sdk::formats::{Losses, json, quote, scalar, text};
+use rtunnel_sdk::formats::{Losses, json, names, quote, scalar, text};
 use rtunnel_sdk::redis::{Facts, Reply};
 use rtunnel_sdk::report::{self, Tally};
 use rtunnel_sdk::{Batch, Result, RowKind, fault, system};
@@ -24,6 +24,7 @@ const UNCUT_BATCH_BYTES: usize = 8 << 20;
 
 pub struct Rows {
     pub(super) config: TableConfig,
+    pub(super) index: names::Index,
     server: String,
     pub(super) max_value_bytes: usize,
     pub(super) batch: Batch,
@@ -61,6 +62,7 @@ impl Rows {
     ) -> Self {
         Self {
             config: config.clone(),
+            index: names::Index::of(&config.table.fields),
             server,
             max_value_bytes,
             batch: Batch::new(table, &config.table.fields),

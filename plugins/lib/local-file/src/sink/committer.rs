@@ -44,7 +44,9 @@ impl Committer {
         let now = system::now();
         self.began = Some(now.seconds() * 1_000_000_000 + i64::from(now.nanos()));
         if !resumed {
-            by_folder(tables).try_for_each(|table| self.prepare_folder(table))?;
+            files::sync_together(|| {
+                by_folder(tables).try_for_each(|table| self.prepare_folder(table))
+            })?;
             if let Some(count @ 1..) = tables.iter().map(|table| table.constants).max() {
                 report::tolerated(Tolerance::Constants, count);
             }
@@ -116,10 +118,7 @@ impl Committer {
                 due.push(planned);
             }
         }
-        for planned in &due {
-            files::rename(&planned.source, &planned.target)?;
-            report::count(planned.file.table, "files", 1);
-        }
+        move_together(tables, &due)?;
 
         // A batch job keeps the old files to its end, so that a failure costs none of them.
         if last || self.job.mode == Mode::Streaming && !moves.is_empty() {
@@ -193,6 +192,24 @@ impl Committer {
         staging_folders(tables).into_iter().try_for_each(WorkFolder::remove_if_empty)?;
         remove_own_tmp_path(tables)
     }
+}
+
+/// The folders are durable before any file enters them, so that no power cut finds a file in neither place.
+fn move_together(tables: &[OutputTable], moves: &[&Move]) -> Result<()> {
+    let in_folders =
+        moves.iter().filter(|each| tables[each.file.table].existing != Existing::Replace);
+    let folders: BTreeSet<&str> = in_folders
+        .filter_map(|each| Some(each.target.rsplit_once('/')?.0))
+        .filter(|folder| !folder.is_empty())
+        .collect();
+    let make =
+        |folder| files::status(folder)?.map_or_else(|| files::make_folder(folder), |_| Ok(()));
+    files::sync_together(|| folders.into_iter().try_for_each(make))?;
+    files::sync_together(|| {
+        moves.iter().try_for_each(|Move { file, source, target }| {
+            files::rename(source, target).map(|()| report::count(file.table, "files", 1))
+        })
+    })
 }
 
 /// A job that writes one file leaves nothing else.

@@ -18,6 +18,7 @@ mod writer;
 
 use committer::Committer;
 pub use encoder::{Encoder, Request};
+use rtunnel_sdk::files::sync_together;
 use rtunnel_sdk::{
     Batch, Capability, Context, Fault, Plan, Plugin, PluginSpec, Prepared, Result, Sink, Tolerance,
     report,
@@ -70,7 +71,7 @@ impl<E: Encoder> Sink for FileSink<E> {
     }
 
     fn prepare_commit(&mut self, checkpoint: u64, last: bool) -> Result<Prepared> {
-        let files = self.writer.finish_files(&self.tables, checkpoint, last)?;
+        let files = sync_together(|| self.writer.finish_files(&self.tables, checkpoint, last))?;
         Ok(Prepared { commit: commit::encode(files)?, state: None })
     }
 

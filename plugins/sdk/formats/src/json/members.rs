@@ -1,6 +1,7 @@
 //! Which column each member of an object, or item of an array, goes to.
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
 
 use rtunnel_contract::{Column, Field, Result, fault, short};
 
@@ -58,17 +59,17 @@ fn read_other_members(
     losses: &mut Losses,
 ) -> Result<Members> {
     let mut outcome = if expected > 0 { Members::Used } else { Members::NotNeeded };
-    let mut namesakes = Vec::new();
+    let (mut namesakes, index) = (Vec::new(), LazyCell::new(|| names::Index::of(fields)));
     let preset: Vec<usize> =
         (expected..columns.len()).filter(|&position| columns[position].len() > row).collect();
     while let Some(name) = scanner.next_member()? {
         let position = match fields.get(expected) {
             Some(field) if short::same(field.name.as_bytes(), name.as_bytes()) => Some(expected),
-            _ => fields.iter().position(|field| field.name == name),
+            _ => index.exact(fields, &name),
         };
         let Some(position) = position else {
-            for (position, field) in fields.iter().enumerate() {
-                if columns[position].len() == row && names::same_but_for_case(&field.name, &name) {
+            for position in index.alike(fields, &name) {
+                if columns[position].len() == row {
                     namesakes.push(Namesake {
                         position,
                         name: name.clone(),

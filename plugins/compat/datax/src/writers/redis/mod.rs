@@ -62,7 +62,7 @@ impl Sink for RedisWriter {
     }
 
     fn commit(&mut self, _checkpoint: u64, commits: Vec<Vec<u8>>, _last: bool) -> Result<()> {
-        self.output.commit(&commits)
+        self.output.commit(commits)
     }
 }
 

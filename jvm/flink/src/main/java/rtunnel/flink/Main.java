@@ -139,6 +139,8 @@ public final class Main {
         if (OUTLINE.is("exactlyOnce") && !finalCheckpoint) {
             throw FlinkJob.fatal("`is_exactly_once` needs Flink 1.15 or later");
         }
+        // No operator changes a record, so Flink need not copy it for the next.
+        environment.getConfig().enableObjectReuse();
         List<DataStream<byte[]>> streams = new ArrayList<>();
         List<DataStream<byte[]>> writers = new ArrayList<>();
         for (int stage = 0; stage < OUTLINE.number("stages"); stage++) {

@@ -24,7 +24,9 @@ import rtunnel.worker.Frame;
 
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Deque;
 import java.util.List;
 
 /**
@@ -47,6 +49,15 @@ final class StageOperator extends AbstractStreamOperator<byte[]>
      */
     private static final String RUNS_ON = "runs on";
 
+    /** So many records may be on their way, so that the worker works while its input is read. */
+    private static final int MAX_UNANSWERED = 8;
+
+    /** The same in bytes. */
+    private static final int MAX_UNANSWERED_BYTES = 4 << 20;
+
+    /** The longest that a reply waits if no further record comes. */
+    private static final int COLLECTING_MILLISECONDS = 20;
+
     private final Setup setup;
     private final String part;
 
@@ -57,7 +68,12 @@ final class StageOperator extends AbstractStreamOperator<byte[]>
 
     private transient FlinkWorker worker;
     private transient ListAccumulator<String> report;
+
+    /** The size of each record whose reply has not been taken. */
+    private transient Deque<Integer> unanswered;
+
     private transient boolean timerIsSet;
+    private transient boolean collectingIsDue;
     private transient boolean ended;
 
     StageOperator(Setup setup, String part) {
@@ -82,6 +98,7 @@ final class StageOperator extends AbstractStreamOperator<byte[]>
 
     @Override
     public void open() throws Exception {
+        unanswered = new ArrayDeque<>();
         List<WorkerState> restored = new ArrayList<>();
         for (byte[] state : states.get()) {
             restored.add(
@@ -117,24 +134,62 @@ final class StageOperator extends AbstractStreamOperator<byte[]>
     private void onTimer() {
         timerIsSet = false;
         if (!ended) {
-            act(worker.call(Frame.WORK, 0));
+            act(call(Frame.WORK, 0));
         }
     }
 
     @Override
     public void processElement(StreamRecord<byte[]> record) {
-        act(worker.call(new Frame(Frame.TAKE, 0).add(Frame.RECORD, record.getValue())));
+        worker.send(new Frame(Frame.TAKE, 0).add(Frame.RECORD, record.getValue()));
+        unanswered.add(record.getValue().length);
+        collect();
+    }
+
+    /** Takes the replies that are there, and waits only if too many are not. */
+    private void collect() {
+        while (!unanswered.isEmpty() && (worker.hasReply() || isFull())) {
+            takeReply();
+        }
+        if (!unanswered.isEmpty() && !collectingIsDue) {
+            collectingIsDue = true;
+            Versions.setTimer(getProcessingTimeService(), COLLECTING_MILLISECONDS, this::onCollecting);
+        }
+    }
+
+    private void onCollecting() {
+        collectingIsDue = false;
+        if (worker != null) {
+            collect();
+        }
+    }
+
+    private boolean isFull() {
+        return unanswered.size() >= MAX_UNANSWERED
+                || unanswered.stream().mapToLong(size -> size).sum() >= MAX_UNANSWERED_BYTES;
+    }
+
+    private void takeReply() {
+        unanswered.remove();
+        act(worker.receive());
+    }
+
+    /** What earlier records have given goes ahead of whatever this gives. */
+    private Frame call(int code, long number) {
+        while (!unanswered.isEmpty()) {
+            takeReply();
+        }
+        return worker.call(code, number);
     }
 
     @Override
     public void endInput() {
         ended = true;
-        act(worker.call(Frame.END, 0));
+        act(call(Frame.END, 0));
     }
 
     @Override
     public void prepareSnapshotPreBarrier(long checkpoint) {
-        act(worker.call(Frame.BARRIER, checkpoint));
+        act(call(Frame.BARRIER, checkpoint));
     }
 
     @Override
@@ -143,7 +198,7 @@ final class StageOperator extends AbstractStreamOperator<byte[]>
         states.clear();
         for (WorkerState state :
                 worker.checkpointFiles.pack(
-                        worker.call(Frame.SNAPSHOT, context.getCheckpointId()))) {
+                        call(Frame.SNAPSHOT, context.getCheckpointId()))) {
             states.add(
                     SimpleVersionedSerialization.writeVersionAndSerialize(
                             new WorkerState.Serializer(), state));
@@ -155,7 +210,7 @@ final class StageOperator extends AbstractStreamOperator<byte[]>
         super.notifyCheckpointComplete(checkpoint);
         // Flink also tells an operator that it never opened, having restored it as finished.
         if (worker != null) {
-            act(worker.call(Frame.COMPLETE, checkpoint));
+            act(call(Frame.COMPLETE, checkpoint));
         }
     }
 

@@ -103,11 +103,26 @@ public abstract class Worker implements AutoCloseable {
     }
 
     public synchronized Frame call(Frame request) {
+        send(request);
+        return receive();
+    }
+
+    /** The caller must {@link #receive} the reply before it makes a {@link #call}. */
+    public synchronized void send(Frame request) {
         try {
             request.write(new DataOutputStream(process.getOutputStream()));
         } catch (IOException error) {
             LOG.debug("the worker is gone, and the end of its output will say so", error);
         }
+    }
+
+    /** Whether {@link #receive} would return at once. */
+    public boolean hasReply() {
+        return !replies.isEmpty();
+    }
+
+    /** The reply to the oldest request that has had none. */
+    public synchronized Frame receive() {
         Frame reply = nextReply().orElseThrow(this::died);
         reply.all(Frame.PRINTED).forEach(part -> ClientLink.print(part.bytes));
         for (Frame.Part metric : reply.all(Frame.METRIC)) {
