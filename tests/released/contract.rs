@@ -6,8 +6,12 @@ use wit_parser::{Function, Handle, Resolve, Stability, Type, TypeDefKind, WorldI
 
 use crate::support::repository;
 
-/// Every type, function, import and export by its name, with its shape and whether it has `@since`.
-type Items = BTreeMap<String, (String, bool)>;
+/// Every type, function, import and export by its name, with its shape and the minor version that it came in.
+type Items = BTreeMap<String, (String, u64)>;
+
+fn since(stability: &Stability) -> u64 {
+    if let Stability::Stable { since, .. } = stability { since.minor } else { 0 }
+}
 
 fn name_of(resolve: &Resolve, of: &Type) -> String {
     let Type::Id(id) = of else { return format!("{of:?}") };
@@ -45,17 +49,17 @@ fn signature(resolve: &Resolve, function: &Function) -> String {
 }
 
 fn items(resolve: &Resolve) -> Items {
-    let (mut items, is_dated) = (Items::new(), Stability::is_stable);
+    let mut items = Items::new();
     for (_, interface) in resolve.interfaces.iter() {
         let owner = interface.name.as_ref().unwrap();
         for (name, &id) in &interface.types {
             let definition = &resolve.types[id];
-            let is_new = is_dated(&interface.stability) || is_dated(&definition.stability);
-            items.insert(format!("{owner}.{name}"), (shape_of(resolve, &definition.kind), is_new));
+            let minor = since(&interface.stability).max(since(&definition.stability));
+            items.insert(format!("{owner}.{name}"), (shape_of(resolve, &definition.kind), minor));
         }
         for (name, function) in &interface.functions {
-            let is_new = is_dated(&interface.stability) || is_dated(&function.stability);
-            items.insert(format!("{owner}.{name}"), (signature(resolve, function), is_new));
+            let minor = since(&interface.stability).max(since(&function.stability));
+            items.insert(format!("{owner}.{name}"), (signature(resolve, function), minor));
         }
     }
     for (_, world) in resolve.worlds.iter() {
@@ -65,13 +69,13 @@ fn items(resolve: &Resolve) -> Items {
         };
         for import in world.imports.values().map(interface) {
             let name = format!("{} imports {:?}", world.name, import.name);
-            items.insert(name, (String::new(), is_dated(&import.stability)));
+            items.insert(name, (String::new(), since(&import.stability)));
         }
         // One item for them all, since a plugin would lack any that were added.
         let exports = world.exports.values().map(interface);
         let exports: BTreeMap<_, Vec<_>> =
             exports.map(|it| (&it.name, it.functions.keys().collect())).collect();
-        items.insert(format!("{} exports", world.name), (format!("{exports:?}"), false));
+        items.insert(format!("{} exports", world.name), (format!("{exports:?}"), 0));
     }
     items
 }
@@ -85,26 +89,32 @@ fn parse(text: &str) -> Items {
     items(&resolve)
 }
 
-/// The names of the items that have changed or gone, and of those that came without `@since`.
+/// The names of the items that have changed or gone, and of those that came without a later `@since`.
 fn breaches(released: &Items, current: &Items) -> Vec<String> {
     let changed =
         released.iter().filter(|(name, item)| current.get(*name).map(|it| &it.0) != Some(&item.0));
-    let undated = current.iter().filter(|(name, item)| !released.contains_key(*name) && !item.1);
+    let latest = released.values().map(|item| item.1).max().unwrap();
+    let undated =
+        current.iter().filter(|(name, item)| !released.contains_key(*name) && item.1 <= latest);
     changed.chain(undated).map(|(name, _)| name.clone()).collect()
 }
 
-const RELEASED: &str = include_str!("contract-1.0.0.txt");
+/// The files of `wit/` at each release, without comments and empty lines.
+const RELEASES: [&str; 2] =
+    [include_str!("contract-1.0.0.txt"), include_str!("contract-1.1.0.txt")];
 
 #[test]
 fn the_contract_has_only_grown() {
     let mut resolve = Resolve::default();
     resolve.push_dir(repository("wit")).unwrap();
-    assert_eq!(breaches(&parse(RELEASED), &items(&resolve)), [""; 0]);
+    for released in RELEASES {
+        assert_eq!(breaches(&parse(released), &items(&resolve)), [""; 0]);
+    }
 }
 
 #[test]
 fn a_breach_would_show() {
-    let dated = "@since(version = 1.0.0) more: func();";
+    let (released, dated) = (RELEASES[1], "@since(version = 1.0.0) more: func();");
     for (old, new, expected) in [
         ("next: u64,", "next: u64, more: bool,", "redis.page"),
         (
@@ -113,9 +123,10 @@ fn a_breach_would_show() {
             "redis.[method]inbox.acknowledge",
         ),
         ("interface redis {", "interface redis { more: func();", "redis.more"),
+        ("interface ledger {", "interface ledger { more: func();", "ledger.more"),
         ("interface sink {", &format!("interface sink {{ {dated}"), "sink-plugin exports"),
     ] {
-        let found = breaches(&parse(RELEASED), &parse(&RELEASED.replace(old, new)));
+        let found = breaches(&parse(released), &parse(&released.replace(old, new)));
         assert!(found.iter().any(|name| name == expected), "{new}: {found:?}");
     }
 }

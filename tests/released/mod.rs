@@ -3,6 +3,7 @@
 
 mod contract;
 mod flink;
+mod second;
 
 use std::fs;
 
