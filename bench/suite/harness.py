@@ -48,7 +48,7 @@ def timed(command: Sequence[object], commands: Path = Path("/dev/null")) -> Timi
 
 def run(rtunnel: Path, job: Path, *arguments: object) -> Timing:
     """With its plugins compiled beforehand."""
-    timed([rtunnel, "run", job, "--check"])
+    timed([rtunnel, "run", job, "--check", *arguments])
     return timed([rtunnel, "run", job, *arguments])
 
 

@@ -50,7 +50,10 @@ def check(server: Server) -> None:
 
 def measure(server: Server, rtunnel: Path) -> None:
     server.fill(mixed(ROWS))
-    commands, ends = encode(replay(server), server.folder / "replay"), [server.url(0), server.url(1)]
+    commands, ends = (
+        encode(replay(server), server.folder / "replay"),
+        [server.url(0), server.url(1)],
+    )
     timed([rtunnel, "plugins", "RedisKeys"])
     rounds: list[list[Timing]] = []
     for _ in range(ROUNDS):

@@ -11,7 +11,20 @@ import cluster
 import jobs
 import keyspace
 import shapes
-from harness import ROUNDS, ROWS, Server, Timing, encode, expect, free_port, median, race, run, started, timed
+from harness import (
+    ROUNDS,
+    ROWS,
+    Server,
+    Timing,
+    encode,
+    expect,
+    free_port,
+    median,
+    race,
+    run,
+    started,
+    timed,
+)
 
 HERE = Path(__file__).parent
 RTUNNEL = Path(sys.argv[1]).absolute()
@@ -58,7 +71,9 @@ def latency(server: Server) -> None:
 def scale(server: Server) -> None:
     for count in (ROWS, 10 * ROWS):
         server.fill(jobs.input_of("strings", count))
-        t = server.measure(partial(run, RTUNNEL, jobs.job_file("strings", server.port, server.folder)))
+        t = server.measure(
+            partial(run, RTUNNEL, jobs.job_file("strings", server.port, server.folder))
+        )
         jobs.check("strings", server, count)
         print(
             f"{count} strings: {t.seconds:.1f} s, Redis busy {t.server_seconds / t.seconds:.0%},"
@@ -76,7 +91,9 @@ def start(server: Server) -> None:
         first = server.measure(partial(timed, command))
         jobs.check("strings", server, 1)
         warm = median([timed(command) for _ in range(21)])
-        print(f"one row from {title}: {first.seconds:.2f} s the first time, then {warm.seconds * 1000:.0f} ms")
+        print(
+            f"one row from {title}: {first.seconds:.2f} s the first time, then {warm.seconds * 1000:.0f} ms"
+        )
 
 
 def cores(server: Server) -> None:

@@ -24,7 +24,9 @@ def job_file(server: Server, source: Block, sink: Block) -> Path:
 
 def compare(title: str, measure: Callable[[int], Timing], size: int) -> None:
     few, many = measure(size).seconds, measure(10 * size).seconds
-    print(f"{title}: {few:.2f} s with {size}, {many:.2f} s with {10 * size}, {many / few:.2f} times")
+    print(
+        f"{title}: {few:.2f} s with {size}, {many:.2f} s with {10 * size}, {many / few:.2f} times"
+    )
 
 
 def read_wide(server: Server, rtunnel: Path, kind: str, columns: int) -> Timing:
@@ -54,7 +56,11 @@ def wide(server: Server, rtunnel: Path) -> None:
 def move_tables(server: Server, rtunnel: Path, keys: int, count: int) -> Timing:
     server.fill(["SET", f"t{n % count}:{n}", f'{{"id":{n}}}'] for n in range(keys))
     configs = [
-        {"keys": f"t{n}:*", "data_type": "string", "schema": {"table": f"t{n}", "fields": {"id": "int"}}}
+        {
+            "keys": f"t{n}:*",
+            "data_type": "string",
+            "schema": {"table": f"t{n}", "fields": {"id": "int"}},
+        }
         for n in range(count)
     ]
     sink = redis_block(server, db_num=1, key="${table_name}:${id}", data_type="string")
@@ -76,7 +82,12 @@ def large(server: Server, rtunnel: Path) -> None:
     server.input.mset({f"small:{n}": n for n in range(3000)})
     columns = {"fields": {"key": "string", "v": "string"}}
     source = redis_block(
-        server, keys="*", data_type="string", read_key_enabled=True, single_field_name="v", schema=columns
+        server,
+        keys="*",
+        data_type="string",
+        read_key_enabled=True,
+        single_field_name="v",
+        schema=columns,
     )
 
     def job(*, is_exactly_once: bool) -> Timing:

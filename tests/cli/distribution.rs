@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use crate::support::Scratch;
+use crate::support::jobs::{counting, job};
 use crate::support::redis::Server;
 
 #[test]
@@ -38,6 +39,8 @@ fn the_archive_runs_the_demo_by_itself() {
     // A plugin that had to be compiled would be in the cache.
     let cache = || scratch.files(".cache/rtunnel/bundled").len();
     assert_eq!(cache(), 0);
+    scratch.write("overwrite.conf", job("", &counting(1), "LocalFile { path = lib/compiled }"));
+    run("bin/rtunnel", &["run", "overwrite.conf"]).ended(2, &["compiled code"]);
     run("chmod", &["o+w", "lib/compiled"]).succeeded();
     run("bin/rtunnel", &["plugins", "Console"]).succeeded();
     assert_eq!(cache(), 1);

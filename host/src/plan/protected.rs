@@ -6,15 +6,19 @@ use rtunnel_job::{Job, Node, Purpose, expand};
 
 use crate::capability::files::Protected;
 use crate::capability::sql::jdbc_url::is_file_parameter;
+use crate::engine::submit::find_jar;
 use crate::net;
-use crate::plugin::{Home, cache_folder};
+use crate::plugin::{Home, cache_folder, precompiled};
 
 /// All blocks are looked at before any is planned, since planning may run a source.
 pub fn protected(job: &Job) -> Protected {
     let hosts_own = [
         (Purpose::PluginHome, Home::locate().folder().ok().map(PathBuf::from)),
         (Purpose::CodeCache, cache_folder()),
+        (Purpose::CodeCache, precompiled::folder()),
         (Purpose::Program, std::env::current_exe().ok()),
+        (Purpose::Program, find_jar("Flink").ok()),
+        (Purpose::Program, find_jar("Spark").ok()),
     ];
     let hosts_own = hosts_own.into_iter().filter_map(|(purpose, path)| Some((purpose, path?)));
     let logins = job.blocks.iter().flat_map(|block| login_files(&block.options));

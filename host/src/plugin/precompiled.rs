@@ -15,11 +15,15 @@ fn file_name(component: &str, wasm: &[u8]) -> String {
     format!("{component}-{:016x}", xxh3_64(wasm))
 }
 
+/// It need not exist.
+pub fn folder() -> Option<PathBuf> {
+    Some(std::env::current_exe().ok()?.parent()?.parent()?.join("lib/compiled"))
+}
+
 /// None unless it is as hard to replace as the binary is, since the binary will run it.
 pub fn find(component: &str, wasm: &[u8]) -> Option<PathBuf> {
-    let binary = std::env::current_exe().ok()?;
-    let owner = binary.metadata().ok()?.uid();
-    let path = binary.parent()?.parent()?.join("lib/compiled").join(file_name(component, wasm));
+    let owner = std::env::current_exe().ok()?.metadata().ok()?.uid();
+    let path = folder()?.join(file_name(component, wasm));
     let is_safe = |path: &Path| {
         let found = path.symlink_metadata();
         found.is_ok_and(|found| [0, owner].contains(&found.uid()) && found.mode() & 0o022 == 0)

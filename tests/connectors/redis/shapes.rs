@@ -82,3 +82,26 @@ fn very_large_strings_are_fetched_once_and_arrive_whole() {
         assert!(target.dump(0) == source.dump(0));
     }
 }
+
+/// The large one is the last that a scan gives, and so no part of the sample.
+#[test]
+fn many_small_hashes_need_no_size_and_a_large_one_among_them_is_read_whole() {
+    const HASHES: usize = 20_000;
+    for (server, is_allowed) in [
+        (Server::start(), true),
+        (Server::newest(""), true),
+        (Server::after("ACL SETUSER default -hrandfield"), false),
+    ] {
+        server.fill(0..HASHES, |n| format!("HSET h{n} other 1 n {n}"));
+        let source = tables(&server, ["h*".into()].into_iter(), "hash");
+        let check = || {
+            let outcome = Scratch::new().run(&job("", &source, "Console {}"), &[]);
+            assert_each_once(&sorted(outcome.succeeded().rows()), HASHES);
+        };
+        check();
+        assert_eq!(server.calls("hlen") < HASHES / 2, is_allowed);
+        let last: Vec<String> = server.call::<(u64, _)>("SCAN 0 COUNT 1000000").1;
+        server.fill(0..9000, |n| format!("HSET {} field{n} 1", last[HASHES - 1]));
+        check();
+    }
+}

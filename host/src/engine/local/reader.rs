@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use crossbeam_channel::{Receiver, RecvTimeoutError};
+use crossbeam_channel::{Receiver, RecvTimeoutError, TryRecvError};
 use rtunnel_contract::{Batch, Mode};
 use rtunnel_job::diagnostics::Problem;
 
@@ -130,11 +130,18 @@ impl ReaderThread<'_> {
     fn serve(&mut self) -> Result<bool, Problem> {
         let mut pause = Duration::ZERO;
         loop {
-            let command =
-                match self.reading && !self.awaits_checkpoint && !self.control.is_stopping() {
-                    true => self.commands.recv_timeout(std::mem::take(&mut pause)),
-                    false => self.commands.recv().map_err(Into::into),
-                };
+            let command = match self.reading
+                && !self.awaits_checkpoint
+                && !self.control.is_stopping()
+            {
+                // Even with no time to wait, the channel would spin for a while.
+                true if pause.is_zero() => self.commands.try_recv().map_err(|error| match error {
+                    TryRecvError::Empty => RecvTimeoutError::Timeout,
+                    TryRecvError::Disconnected => RecvTimeoutError::Disconnected,
+                }),
+                true => self.commands.recv_timeout(std::mem::take(&mut pause)),
+                false => self.commands.recv().map_err(Into::into),
+            };
             match command {
                 Err(RecvTimeoutError::Timeout) => pause = self.step()?,
                 Err(RecvTimeoutError::Disconnected) => return Ok(false),

@@ -53,11 +53,11 @@ pub fn follow(
     runtime: &Arc<Runtime>,
 ) -> Result<Ending, Problem> {
     if tracing::enabled!(tracing::Level::INFO) {
-        return submit::follow(command, driver, None, plan, runtime);
+        return submit::follow(command, &[], driver, None, plan, runtime);
     }
     let (log, errors) = std::io::pipe().context("cannot make a pipe for Spark's log")?;
     let reader = std::thread::spawn(move || show_news(log));
-    let ending = submit::follow(command, driver, Some(errors), plan, runtime)?;
+    let ending = submit::follow(command, &[], driver, Some(errors), plan, runtime)?;
     let kept = reader.join().unwrap_or_default();
     if let Ending::Unexplained(_) | Ending::Detached = ending {
         kept.iter().for_each(|line| eprint_line(line));

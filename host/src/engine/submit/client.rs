@@ -55,6 +55,7 @@ pub enum MainClass<'a> {
 /// `log` takes what the command says on either output. Without one, all of that is shown.
 pub fn follow(
     command: &[String],
+    environment: &[(&str, String)],
     main_class: MainClass,
     mut log: Option<PipeWriter>,
     plan: &Plan,
@@ -69,6 +70,7 @@ pub fn follow(
     let errors = log.as_ref().map(PipeWriter::try_clone).transpose().map_err(cannot_run)?;
     let mut child = Command::new(&command[0])
         .args(&command[1..])
+        .envs(environment.iter().cloned())
         .env_remove("RTUNNEL_CLIENT")
         .envs(folder.map(|folder| ("RTUNNEL_CLIENT", folder)))
         .stdin(Stdio::piped())

@@ -12,6 +12,12 @@ use crate::plan::Stage;
 use crate::plugin::Assignment;
 use crate::stage::{Committer, Enumerator};
 
+/// A request for splits costs the engine more than a small split costs its reader. So it gets
+/// several, but only this fraction of what a reader has had, so that all readers end together.
+const SHARE: u64 = 8;
+const MAX_SPLITS: u64 = 32;
+const MAX_SPLIT_BYTES: usize = 256 << 10;
+
 pub struct EnumeratorTask<'a> {
     worker: &'a WorkerContext,
     stage: &'a Stage,
@@ -58,13 +64,17 @@ impl<'a> EnumeratorTask<'a> {
             let json = serde_json::to_string(&tally).context("cannot encode the counts")?;
             saved::add(reply, &Split::Tally(json), worker)?;
         }
-        loop {
+        let per_reader = self.progress.splits_given / self.stage.context.parallelism as u64;
+        let (most, mut given, mut bytes) = ((per_reader / SHARE).clamp(1, MAX_SPLITS), 0, 0);
+        while given < most && bytes < MAX_SPLIT_BYTES {
             match self.enumerator.next_split(reader)? {
                 Assignment::Split(_) if self.to_pass_over > 0 => self.to_pass_over -= 1,
                 Assignment::Split(split) => {
                     self.progress.splits_given += 1;
-                    return saved::add(reply, &Split::Unread(split.into()), worker);
+                    (given, bytes) = (given + 1, bytes + split.len());
+                    saved::add(reply, &Split::Unread(split.into()), worker)?;
                 }
+                Assignment::Later if given > 0 => break,
                 Assignment::Later => {
                     reply.code = reply::NEEDS_SPLIT;
                     return Ok(());
@@ -75,6 +85,7 @@ impl<'a> EnumeratorTask<'a> {
                 }
             }
         }
+        Ok(())
     }
 }
 

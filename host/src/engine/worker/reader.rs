@@ -1,6 +1,6 @@
 //! One reader of a source.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rtunnel_contract::{Mode, fault};
 use rtunnel_job::diagnostics::Problem;
@@ -18,6 +18,8 @@ use crate::state::Blob;
 /// A split takes a round trip to the enumerator, so a reader that has gone through this many keeps
 /// as many in reserve. Doing so from the start would leave the other readers without any.
 const RESERVE: usize = 3;
+/// For so long, a step that gives no rows is followed by the next without a word to the engine.
+const GATHERING_TIME: Duration = Duration::from_millis(5);
 
 pub struct ReaderTask<'a> {
     worker: &'a WorkerContext,
@@ -108,10 +110,12 @@ impl<'a> ReaderTask<'a> {
     }
 
     fn read(&mut self, sender: &mut Sender) -> Result<Duration, Problem> {
+        let began = Instant::now();
         loop {
             let none = if self.no_more_splits { Assignment::Exhausted } else { Assignment::Later };
             match self.reader.read(|| Ok(none), sender)? {
                 Step::Rows(batch) => self.reader.hold(batch),
+                Step::Idle(Duration::ZERO) if began.elapsed() < GATHERING_TIME => continue,
                 Step::Idle(pause) => return Ok(pause),
                 Step::Done => self.started.clear(),
                 Step::Assigned(Assignment::Split(split)) => {

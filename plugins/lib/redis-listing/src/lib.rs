@@ -5,6 +5,7 @@
 //! - `encoding`: the stored form of both.
 //! - `entry_id`: a place in a stream.
 //! - `pace`: how much to ask for at a time.
+//! - `sample`: for which keys to ask the size first.
 //! - `pager`: a large list, page by page.
 
 pub mod encoding;
@@ -12,4 +13,5 @@ pub mod entry_id;
 pub mod listed;
 pub mod pace;
 pub mod pager;
+pub mod sample;
 pub mod split;

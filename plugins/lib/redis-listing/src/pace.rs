@@ -22,11 +22,16 @@ impl Pace {
     }
 
     pub fn observe(&mut self, items: usize, bytes: usize) {
-        if items == 0 {
-            return;
+        let before = self.items;
+        self.fit(items, bytes);
+        self.items = self.items.min(4 * before);
+    }
+
+    /// As [`observe`](Self::observe), all in one step, for a fair sample.
+    pub fn fit(&mut self, items: usize, bytes: usize) {
+        if let Some(each) = bytes.checked_div(items) {
+            self.items = (TARGET_BYTES / each.max(1)).clamp(1, self.most);
         }
-        let fitting = TARGET_BYTES / (bytes / items).max(1);
-        self.items = fitting.min(4 * self.items).clamp(1, self.most);
     }
 
     /// After replies that were too large to be delivered.

@@ -163,7 +163,9 @@ async fn run(
     while let Ok(expectation) = expected.try_recv() {
         let _ = expectation.answer.send(Exchange { sent: true, ..Exchange::default() });
     }
-    drop(requests);
+    // Dropping the receiver would miss a request that is being sent just now, which would never resolve.
+    requests.close();
+    while requests.recv().await.is_some() {}
     if is_silent {
         // The server closes its end once it has worked through all that was sent.
         let mut ignored = tokio::io::sink();
@@ -261,5 +263,30 @@ impl Reader {
             let hold = expectation.allowance.hold(replies.data.len());
             let _ = expectation.answer.send(Exchange { replies, sent: true, _hold: hold });
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_request_that_meets_the_break_resolves() {
+        let runtime = tokio::runtime::Builder::new_multi_thread().enable_time().build().unwrap();
+        let (allowance, patience) = (Allowance::new(1), Duration::from_secs(60));
+        runtime.block_on(async {
+            for _ in 0..2000 {
+                let (near, far) = tokio::io::duplex(1);
+                let link = Link::new(Box::new(near), patience);
+                drop(far);
+                let mut awaited = Vec::new();
+                while !link.requests.is_closed() {
+                    awaited.push(link.send(Vec::new(), 1, &allowance));
+                }
+                for each in awaited {
+                    assert!(tokio::time::timeout(patience, each.exchange()).await.is_ok());
+                }
+            }
+        });
     }
 }

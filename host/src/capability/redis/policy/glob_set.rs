@@ -1,43 +1,62 @@
 //! Many patterns, of which a key is tried only against those that start as it does.
 
-use std::collections::{BTreeSet, HashMap};
 use std::ops::Deref;
 
 use rtunnel_formats::keys::glob::Glob;
 
-/// So few are quicker to try one by one.
-const FEW: usize = 8;
-
 #[derive(Debug, Clone, PartialEq)]
 pub struct GlobSet {
     globs: Vec<Glob>,
-    /// Positions in `globs`. Empty if those are few.
-    by_prefix: HashMap<Vec<u8>, Vec<usize>>,
-    prefix_lengths: Vec<usize>,
+    /// A trie of the patterns' literal prefixes, with its root first.
+    nodes: Vec<Node>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+struct Node {
+    /// The positions of the patterns whose prefix ends here.
+    globs: Vec<usize>,
+    children: Vec<(u8, usize)>,
+}
+
+impl Node {
+    fn child(&self, byte: u8) -> Option<usize> {
+        self.children.iter().find(|(own, _)| *own == byte).map(|&(_, node)| node)
+    }
 }
 
 impl GlobSet {
     pub fn new(patterns: &[String]) -> Self {
         let globs: Vec<Glob> = patterns.iter().map(|pattern| Glob::new(pattern)).collect();
-        let mut by_prefix = HashMap::<_, Vec<_>>::new();
-        for (position, glob) in globs.iter().enumerate().filter(|_| globs.len() > FEW) {
-            by_prefix.entry(glob.prefix().to_vec()).or_default().push(position);
+        let mut nodes = vec![Node::default()];
+        for (position, glob) in globs.iter().enumerate() {
+            let mut at = 0;
+            for &byte in glob.prefix() {
+                at = nodes[at].child(byte).unwrap_or_else(|| {
+                    let new = nodes.len();
+                    nodes[at].children.push((byte, new));
+                    nodes.push(Node::default());
+                    new
+                });
+            }
+            nodes[at].globs.push(position);
         }
-        let lengths: BTreeSet<usize> = by_prefix.keys().map(Vec::len).collect();
-        Self { globs, by_prefix, prefix_lengths: lengths.into_iter().collect() }
+        Self { globs, nodes }
     }
 
     /// The positions of the patterns that match, in no particular order.
     pub fn matching(&self, key: &[u8]) -> impl Iterator<Item = usize> {
-        let unindexed = 0..if self.by_prefix.is_empty() { self.globs.len() } else { 0 };
-        let prefixes = self.prefix_lengths.iter().map_while(|&length| key.get(..length));
-        let indexed = prefixes.filter_map(|prefix| self.by_prefix.get(prefix)).flatten().copied();
-        unindexed.chain(indexed).filter(|&position| self.globs[position].matches(key))
+        let mut bytes = key.iter();
+        let path = std::iter::successors(self.nodes.first(), move |node| {
+            Some(&self.nodes[node.child(*bytes.next()?)?])
+        });
+        let candidates = path.flat_map(|node| &node.globs).copied();
+        candidates.filter(|&position| self.globs[position].matches(key))
     }
 
     #[inline]
     pub fn matches(&self, key: &[u8]) -> bool {
         match &self.globs[..] {
+            [] => false,
             [only] => only.matches(key),
             _ => self.matching(key).next().is_some(),
         }
@@ -69,6 +88,8 @@ impl Deref for GlobSet {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
     use proptest::prelude::*;
 
     use super::*;

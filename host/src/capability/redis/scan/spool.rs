@@ -3,6 +3,8 @@
 //! SCAN may repeat an entry at any distance, and reading keys in any order but SCAN's own costs the
 //! server a quarter more. So entries stay where they are, and the repeats that `dedup` finds are
 //! struck out in place.
+//!
+//! Checkpoints keep a spool as a file, as part of the state folder's format, so its layout never changes.
 
 use std::fs::File;
 use std::io::{self, Write};

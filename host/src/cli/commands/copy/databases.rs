@@ -19,6 +19,7 @@ use crate::plugin::Runtime;
 use crate::state::{Progress, StateFolder};
 
 const FILE: &str = "databases";
+const VERSION: u32 = 1;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Databases {
@@ -26,6 +27,13 @@ pub struct Databases {
     pub in_source: BTreeSet<u32>,
     /// Those where only the target has one.
     pub only_in_target: BTreeSet<u32>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored<D> {
+    version: u32,
+    #[serde(flatten)]
+    databases: D,
 }
 
 /// One end of a copy or comparison.
@@ -88,7 +96,11 @@ impl Databases {
     /// None if the folder's job had no `--all-databases`.
     pub fn load(folder: &Path) -> Result<Option<Self>, Problem> {
         match fs::read(folder.join(FILE)) {
-            Ok(bytes) => serde_json::from_slice(&bytes).map_err(io::Error::from),
+            Ok(bytes) => match serde_json::from_slice(&bytes) {
+                Ok(Stored { version: VERSION, databases }) => Ok(Some(databases)),
+                Ok(_) => Err(io::Error::other("it is from a newer rtunnel")),
+                Err(error) => Err(error.into()),
+            },
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             Err(error) => Err(error),
         }
@@ -98,7 +110,7 @@ impl Databases {
     pub fn save(&self, folder: &Path) -> Result<(), Problem> {
         let save = || {
             let mut file = File::create(folder.join(FILE))?;
-            file.write_all(&serde_json::to_vec(self)?)?;
+            file.write_all(&serde_json::to_vec(&Stored { version: VERSION, databases: self })?)?;
             file.sync_all()
         };
         save().map_err(|error| unusable(folder, &error))

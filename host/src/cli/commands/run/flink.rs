@@ -38,6 +38,14 @@ fn check_target(request: &Request, flink: &Installation) -> Result<(), Problem> 
     }
 }
 
+/// A local cluster runs in the client's JVM, which only passes bytes on. Java's optimising compiler
+/// would take a core from the job for nothing. The user's own arguments come later, and win.
+fn environment(request: &Request) -> Vec<(&'static str, String)> {
+    let own = std::env::var("JVM_ARGS").unwrap_or_default();
+    let arguments = format!("-XX:+IgnoreUnrecognizedVMOptions -XX:TieredStopAtLevel=1 {own}");
+    Vec::from_iter((request.target == Some("local")).then_some(("JVM_ARGS", arguments)))
+}
+
 pub fn run(
     options: &Run,
     request: &Request,
@@ -68,6 +76,6 @@ pub fn run(
         return cluster::print_command(&command, folder);
     }
     let main_class = MainClass::Here { folder: folder.path(), grace: Duration::ZERO };
-    let ending = submit::follow(&command, main_class, None, plan, runtime);
+    let ending = submit::follow(&command, &environment(request), main_class, None, plan, runtime);
     cluster::conclude(ending, plan, ENGINE, invocation)
 }

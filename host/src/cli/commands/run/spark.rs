@@ -60,7 +60,9 @@ pub fn run(
     }
     let driver = MainClass::Here { folder: folder.path(), grace };
     let ending = match deploy_mode {
-        DeployMode::Cluster => submit::follow(&command, MainClass::Elsewhere, None, plan, runtime),
+        DeployMode::Cluster => {
+            submit::follow(&command, &[], MainClass::Elsewhere, None, plan, runtime)
+        }
         DeployMode::Client => match spark::follow(&command, driver, plan, runtime) {
             // As with `--version`, or a `spark-submit` that is told elsewhere to detach.
             Ok(Ending::Detached) => {

@@ -3,6 +3,7 @@
 
 use std::collections::VecDeque;
 
+use rtunnel_redis_listing::sample::Sample;
 use rtunnel_sdk::Result;
 use rtunnel_sdk::redis::{Pipeline, Replies, Reply, ReplyIter, Strings};
 
@@ -13,24 +14,18 @@ use crate::survey::{IN_SOURCE, IN_TARGET};
 
 const REQUESTS_IN_FLIGHT: usize = 4;
 
-/// In the order in which a key meets them.
+/// Each is put to both ends. While a sample shows that keys are small, strings skip the first.
 #[derive(Clone, Copy, PartialEq)]
 enum Question {
-    SourceSizes,
+    /// Followed by the states, unless those are known.
+    Sizes {
+        knows_states: bool,
+    },
     /// The expiries, and the values of those that are strings.
-    States,
-    TargetSizes,
+    States {
+        knows_sizes: bool,
+    },
     Dumps,
-}
-
-impl Question {
-    fn ends(self) -> &'static [usize] {
-        match self {
-            Self::SourceSizes => &[IN_SOURCE],
-            Self::TargetSizes => &[IN_TARGET],
-            Self::States | Self::Dumps => &[IN_SOURCE, IN_TARGET],
-        }
-    }
 }
 
 #[derive(Default)]
@@ -48,6 +43,7 @@ pub struct Sieve {
     /// False once a server has denied one of the commands.
     works: bool,
     uses_mget: bool,
+    sample: Sample,
     waiting: VecDeque<(Question, Strings)>,
     in_flight: VecDeque<(Question, Strings)>,
 }
@@ -60,6 +56,7 @@ impl Sieve {
             ends,
             tolerance,
             works: true,
+            sample: Sample::default(),
             waiting: VecDeque::new(),
             in_flight: VecDeque::new(),
         })
@@ -83,7 +80,10 @@ impl Sieve {
 
     pub fn add(&mut self, keys: Strings) -> Result<()> {
         self.ends.iter_mut().try_for_each(|end| end.probe(keys.get(0)))?;
-        self.ask(Question::SourceSizes, keys);
+        match self.sample.takes(keys.len()) {
+            true => self.ask(Question::Sizes { knows_states: false }, keys),
+            false => self.ask(Question::States { knows_sizes: false }, keys),
+        }
         self.top_up()
     }
 
@@ -95,7 +95,7 @@ impl Sieve {
         while self.has_room()
             && let Some((question, keys)) = self.waiting.pop_front()
         {
-            for end in question.ends().iter().map(|&end| &self.ends[end]) {
+            for end in &self.ends {
                 end.connection.submit(&self.pipeline(end, question, &keys))?;
             }
             self.in_flight.push_back((question, keys));
@@ -104,16 +104,16 @@ impl Sieve {
     }
 
     fn pipeline(&self, end: &Endpoint, question: Question, keys: &Strings) -> Pipeline {
-        let mut pipeline =
-            if question == Question::States { end.pipeline() } else { Pipeline::default() };
+        let asks_states = matches!(question, Question::States { .. });
+        let mut pipeline = if asks_states { end.pipeline() } else { Pipeline::default() };
         for key in keys.iter() {
             match question {
-                Question::States => end.ask_state(key, &mut pipeline),
+                Question::States { .. } => end.ask_state(key, &mut pipeline),
                 Question::Dumps => _ = pipeline.command("DUMP").arg(key),
-                _ => _ = pipeline.command("MEMORY").arg("USAGE").arg(key),
+                Question::Sizes { .. } => _ = pipeline.command("MEMORY").arg("USAGE").arg(key),
             }
         }
-        if question == Question::States && self.uses_mget {
+        if asks_states && self.uses_mget {
             keys.iter().fold(pipeline.command("MGET"), Pipeline::arg);
         }
         pipeline
@@ -123,19 +123,32 @@ impl Sieve {
     pub fn step(&mut self) -> Result<Sifted> {
         let mut sifted = Sifted::default();
         let Some((question, keys)) = self.in_flight.pop_front() else { return Ok(sifted) };
-        let replies = question.ends().iter().map(|&end| self.ends[end].connection.wait());
-        let replies: Vec<Replies> = replies.collect::<Result<_>>()?;
+        let replies =
+            [self.ends[IN_SOURCE].connection.wait()?, self.ends[IN_TARGET].connection.wait()?];
         self.top_up()?;
-        let both = [&replies[0], &replies[replies.len() - 1]].map(Replies::iter);
-        match (question, both) {
-            (Question::SourceSizes, [sizes, _]) => {
-                self.take_sizes(&keys, sizes, Question::States, &mut sifted);
+        let both = replies.each_ref().map(Replies::iter);
+        match question {
+            Question::Sizes { knows_states: true } => {
+                self.take_sizes(&keys, both, Question::Dumps, &mut sifted)
             }
-            (Question::States, both) => self.take_states(&keys, both, &mut sifted)?,
-            (Question::TargetSizes, [sizes, _]) => {
-                self.take_sizes(&keys, sizes, Question::Dumps, &mut sifted);
+            Question::Sizes { .. } => {
+                self.take_sizes(&keys, both, Question::States { knows_sizes: true }, &mut sifted)
             }
-            (Question::Dumps, both) => self.take_dumps(&keys, both, &mut sifted),
+            Question::States { knows_sizes } => {
+                if replies.iter().any(|replies| replies.byte_size() >= REQUEST_BYTES as usize) {
+                    self.sample.meet_large();
+                }
+                let others = self.take_states(&keys, both, &mut sifted)?;
+                self.ask(
+                    if knows_sizes {
+                        Question::Dumps
+                    } else {
+                        Question::Sizes { knows_states: true }
+                    },
+                    others,
+                );
+            }
+            Question::Dumps => self.take_dumps(&keys, both, &mut sifted),
         }
         self.top_up().map(|()| sifted)
     }
@@ -143,21 +156,27 @@ impl Sieve {
     fn take_sizes(
         &mut self,
         keys: &Strings,
-        sizes: ReplyIter,
+        [ours, theirs]: [ReplyIter; 2],
         next: Question,
         sifted: &mut Sifted,
     ) {
         let (mut group, mut bytes) = (Strings::default(), 0);
-        for (key, size) in keys.iter().zip(sizes) {
-            match size {
-                Reply::Integer(size @ ..LARGE_KEY_BYTES) => {
+        for (key, sizes) in keys.iter().zip(ours.zip(theirs)) {
+            match sizes {
+                (Reply::Integer(ours), Reply::Integer(theirs))
+                    if ours.max(theirs) < LARGE_KEY_BYTES =>
+                {
                     group.push(key);
-                    bytes += size;
+                    bytes += ours.max(theirs);
                 }
-                Reply::Nil => sifted.different.push(key),
-                other => self.pass_over(key, &[other], sifted),
+                (Reply::Nil, _) | (_, Reply::Nil) => sifted.different.push(key),
+                (ours, theirs) => {
+                    self.sample.meet_large();
+                    self.pass_over(key, &[ours, theirs], sifted);
+                }
             }
             if bytes >= REQUEST_BYTES {
+                self.sample.meet_large();
                 self.ask(next, std::mem::take(&mut group));
                 bytes = 0;
             }
@@ -165,12 +184,13 @@ impl Sieve {
         self.ask(next, group);
     }
 
+    /// Gives the keys that are no strings, and whose expiries agree.
     fn take_states(
         &mut self,
         keys: &Strings,
         [mut ours, mut theirs]: [ReplyIter; 2],
         sifted: &mut Sifted,
-    ) -> Result<()> {
+    ) -> Result<Strings> {
         let states =
             [self.states(IN_SOURCE, keys, &mut ours)?, self.states(IN_TARGET, keys, &mut theirs)?];
         let has_values =
@@ -189,12 +209,12 @@ impl Sieve {
                 (_, (Reply::String(ours), Reply::String(theirs))) if ours == theirs => {
                     &mut sifted.equal
                 }
+                (_, (Reply::Omitted(_), _) | (_, Reply::Omitted(_))) => &mut sifted.unsure,
                 _ => &mut sifted.different,
             };
             place.push(key);
         }
-        self.ask(Question::TargetSizes, others);
-        Ok(())
+        Ok(others)
     }
 
     /// None for a key whose expiry was refused.

@@ -1,12 +1,13 @@
-//! The fast way: DUMP, with several pipelines in flight. Each key's size is asked for first, since
+//! The fast way: DUMP, with several pipelines in flight. A key's size is asked for first, since
 //! dumping a large one would stall the server, and restoring it the other.
 //!
-//! Short strings come by MGET, and are made dumps here. That spares the server the compressing,
-//! which is most of its work.
+//! While a sample shows that keys are small, MGET comes first, and the strings that it gives are made
+//! dumps here. That spares the server their sizes and their compressing.
 
 use std::collections::VecDeque;
 
 use rtunnel_rdb::dump::{self, LAST_SHARED_CODE};
+use rtunnel_redis_listing::sample::Sample;
 use rtunnel_sdk::formats::quote;
 use rtunnel_sdk::redis::{Connection, Pipeline, Replies, Reply, ReplyIter, Strings};
 use rtunnel_sdk::{Batch, Result, Table, fault, report};
@@ -18,8 +19,6 @@ use crate::walk::Walker;
 /// Of the server's memory. Dumping this much takes it some tens of milliseconds.
 pub const LARGE_KEY_BYTES: i64 = 8 << 20;
 pub const REQUEST_BYTES: i64 = 2 << 20;
-/// A larger string may shrink enough in a dump to be worth it on a slow network.
-const SHORT_KEY_BYTES: i64 = 1 << 10;
 const REQUESTS_IN_FLIGHT: usize = 4;
 /// No server writes this format version. One that takes it, as Valkey may, takes any.
 pub const UNUSED_VERSION: u16 = 79;
@@ -48,25 +47,18 @@ struct Request {
 }
 
 enum Question {
-    Sizes,
     /// One MGET, whose nil tells the other types.
     Strings,
-    /// The expiries, and the dumps of those keys for which that MGET has given no string.
-    Dumps(Option<Replies>),
+    /// Of strings that have these values.
+    Expiries(Strings),
+    Sizes,
+    Dumps,
 }
 
 impl Request {
     fn dumps(keys: Strings) -> Self {
-        Self { keys, question: Question::Dumps(None) }
+        Self { keys, question: Question::Dumps }
     }
-}
-
-/// For each key in turn, its value if it is known.
-fn known_values(strings: &Option<Replies>) -> impl Iterator<Item = Option<&[u8]>> {
-    let values = strings.iter().flat_map(|replies| replies.iter().skip(1));
-    let known =
-        values.map(|reply| if let Reply::String(value) = reply { Some(value) } else { None });
-    known.chain(std::iter::repeat(None))
 }
 
 pub struct Dumper {
@@ -81,6 +73,7 @@ pub struct Dumper {
     /// No key goes to the walker. One that cannot be dumped is a fault.
     pub takes_all: bool,
     uses_mget: bool,
+    sample: Sample,
     large_keys: report::Tally,
     waiting: VecDeque<Request>,
     in_flight: VecDeque<Request>,
@@ -90,6 +83,7 @@ impl Dumper {
     pub fn new(source: Endpoint, target: Option<Connection>, works: bool) -> Self {
         Self {
             uses_mget: !source.connection.facts().cluster,
+            sample: Sample::default(),
             source,
             target,
             agreed: None,
@@ -104,7 +98,10 @@ impl Dumper {
 
     pub fn add(&mut self, keys: Strings) -> Result<()> {
         self.source.probe(keys.get(0))?;
-        self.waiting.push_back(Request { keys, question: Question::Sizes });
+        // A dump that is made here takes the version of those that the target has accepted.
+        let is_sized = self.sample.takes(keys.len()) || !self.uses_mget || self.agreed.is_none();
+        let question = if is_sized { Question::Sizes } else { Question::Strings };
+        self.waiting.push_back(Request { keys, question });
         self.top_up()
     }
 
@@ -137,10 +134,10 @@ impl Dumper {
                 keys.iter().for_each(|key| _ = pipeline.command("MEMORY").arg("USAGE").arg(key));
             }
             Question::Strings => _ = keys.iter().fold(pipeline.command("MGET"), Pipeline::arg),
-            Question::Dumps(strings) => {
+            Question::Expiries(_) | Question::Dumps => {
                 pipeline = self.source.pipeline();
-                for (key, value) in keys.iter().zip(known_values(strings)) {
-                    if value.is_none() {
+                for key in keys.iter() {
+                    if matches!(question, Question::Dumps) {
                         pipeline.command("DUMP").arg(key);
                     }
                     self.source.ask_state(key, &mut pipeline);
@@ -159,17 +156,42 @@ impl Dumper {
         let vanished = match question {
             Question::Sizes => self.take_sizes(&keys, replies.iter(), walker)?,
             Question::Strings => {
-                self.uses_mget &= matches!(replies.iter().next(), Some(Reply::Array(_)));
-                // It goes first, so that a value's expiry is read soon after it.
-                self.waiting.push_front(Request { keys, question: Question::Dumps(Some(replies)) });
+                self.take_strings(&keys, &replies);
                 0
             }
-            Question::Dumps(strings) => {
-                self.take_dumps(&keys, &strings, replies.iter(), batch, walker)?
+            Question::Expiries(values) => {
+                self.take_dumps(&keys, Some(&values), replies.iter(), batch, walker)?
             }
+            Question::Dumps => self.take_dumps(&keys, None, replies.iter(), batch, walker)?,
         };
         self.large_keys.flush()?;
         self.top_up().map(|()| vanished)
+    }
+
+    fn take_strings(&mut self, keys: &Strings, replies: &Replies) {
+        let mut values = replies.iter();
+        self.uses_mget &= matches!(values.next(), Some(Reply::Array(_)));
+        let [mut strings, mut found, mut others] = [(); 3].map(|()| Strings::default());
+        for key in keys.iter() {
+            match values.next() {
+                Some(Reply::String(value)) if value.len() < REQUEST_BYTES as usize => {
+                    strings.push(key);
+                    found.push(value);
+                }
+                _ => others.push(key),
+            }
+        }
+        // Among so few strings, the MGET costs more than it saves.
+        if replies.byte_size() >= REQUEST_BYTES as usize || strings.len() < keys.len() / 4 {
+            self.sample.meet_large();
+        }
+        if !strings.is_empty() {
+            // It goes first, so that a value's expiry is read soon after it.
+            self.waiting.push_front(Request { keys: strings, question: Question::Expiries(found) });
+        }
+        self.waiting.extend(
+            (!others.is_empty()).then_some(Request { keys: others, question: Question::Sizes }),
+        );
     }
 
     fn take_sizes(
@@ -179,13 +201,12 @@ impl Dumper {
         walker: &mut Walker,
     ) -> Result<usize> {
         let (mut group, mut bytes, mut vanished) = (Strings::default(), 0, 0);
-        // A dump that is made here takes the version of those that the target has accepted.
-        let (mut short, makes_dumps) =
-            (Strings::default(), self.uses_mget && self.works && self.agreed.is_some());
         for (key, reply) in keys.iter().zip(replies) {
+            if matches!(reply, Reply::Integer(LARGE_KEY_BYTES..)) {
+                self.sample.meet_large();
+            }
             match reply {
                 Reply::Nil => vanished += 1,
-                Reply::Integer(..SHORT_KEY_BYTES) if makes_dumps => short.push(key),
                 Reply::Integer(size) if size < LARGE_KEY_BYTES && self.works => {
                     group.push(key);
                     bytes += size;
@@ -199,27 +220,27 @@ impl Dumper {
                 other => self.pass_on(key, other, walker)?,
             }
             if bytes >= REQUEST_BYTES {
+                self.sample.meet_large();
                 self.waiting.push_back(Request::dumps(std::mem::take(&mut group)));
                 bytes = 0;
             }
         }
-        let rest = [Request::dumps(group), Request { keys: short, question: Question::Strings }];
-        self.waiting.extend(rest.into_iter().filter(|request| !request.keys.is_empty()));
+        self.waiting.extend((!group.is_empty()).then(|| Request::dumps(group)));
         Ok(vanished)
     }
 
     fn take_dumps(
         &mut self,
         keys: &Strings,
-        strings: &Option<Replies>,
+        values: Option<&Strings>,
         mut replies: ReplyIter,
         batch: &mut Batch,
         walker: &mut Walker,
     ) -> Result<usize> {
         let (epoch, mut vanished) = (self.source.epoch(&mut replies)?, 0);
         let mut made = Vec::new();
-        for (key, value) in keys.iter().zip(known_values(strings)) {
-            let reply = match value {
+        for (index, key) in keys.iter().enumerate() {
+            let reply = match values.map(|values| values.get(index)) {
                 Some(value) => {
                     dump::of_string(value, self.agreed.unwrap_or_default(), &mut made);
                     Some(Reply::String(&made))

@@ -72,6 +72,13 @@ impl TableConfig {
         self.side_columns.has(Side::Score)
     }
 
+    /// Whether the order of a hash's fields plays no part.
+    pub fn takes_fields_by_name(&self) -> bool {
+        let is_by_name =
+            matches!(self.hash_layout, HashLayout::Columns | HashLayout::ColumnsOrRows);
+        is_by_name && !self.is_inferred && self.single_column.is_none()
+    }
+
     pub fn reads_ttl(&self) -> bool {
         self.side_columns.has(Side::Ttl)
     }

@@ -14,10 +14,11 @@ use rtunnel_sdk::{Assignment, Reader, Reading, Result, fault, report, system};
 use super::capture::notes::SharedNotes;
 use super::large::LargeKey;
 use super::options::TableConfig;
-use super::request::{Query, Request, collect_strings, size_command};
+use super::request::{MOST_FIELDS, Query, Request, collect_strings, size_command};
 use super::rows::Rows;
 use crate::KeyType;
 use rtunnel_redis_listing::pace::Pace;
+use rtunnel_redis_listing::sample::Sample;
 use rtunnel_redis_listing::split::{Bookmark, Split};
 
 const MAX_PAGE_KEYS: usize = 1000;
@@ -29,10 +30,10 @@ const MAX_WHOLE_ELEMENTS: usize = 5000;
 /// Enough to hide a round trip of a few milliseconds.
 const PAGES_IN_FLIGHT: usize = 4;
 const MAX_REQUESTS_IN_FLIGHT: usize = 32;
-/// Asking each string's size would cost the server a third more. So only the first are asked, and
-/// many more behind each large one, which would otherwise flood the server's buffers.
-const FIRST_SIZED_STRINGS: usize = 4000;
-const LATER_SIZED_STRINGS: usize = 100_000;
+/// Of each table's strings, at least so many are asked for their sizes.
+const SAMPLED_STRINGS: usize = 32;
+/// Hashes are read without asking only while all are smaller.
+const SMALL_HASH_FIELDS: usize = MOST_FIELDS / 4;
 const REQUEST_BYTES: usize = 1 << 20;
 /// A string of this size is read with nothing else in flight.
 const LONE_STRING_BYTES: usize = 8 << 20;
@@ -56,7 +57,10 @@ pub struct ValueReader {
     large: Option<LargeKey>,
     mget_works: bool,
     sizes_work: bool,
-    strings_to_size: usize,
+    sample: Sample,
+    /// The most fields that a hash of the table's sample had, of those that are small.
+    sampled_fields: usize,
+    hrandfield_works: bool,
 }
 
 impl ValueReader {
@@ -67,7 +71,10 @@ impl ValueReader {
             pace: pace_for(&tables[0]),
             mget_works: !connection.facts().cluster,
             sizes_work: true,
-            strings_to_size: FIRST_SIZED_STRINGS,
+            sample: Sample::default(),
+            sampled_fields: 1,
+            // With fields that have expired, a server may give too few of the others.
+            hrandfield_works: connection.facts().has_expiring_fields != Some(true),
             connection,
             tables,
             recovery,
@@ -101,7 +108,7 @@ impl ValueReader {
         if let Some(request) = self.follow_ups.pop_front() {
             return Some(request);
         }
-        let string_query = self.string_query();
+        let (query, page, weight) = self.next_query();
         let (split, next) =
             self.split.as_mut().filter(|(split, _)| split.table == self.rows.table())?;
         if let Some(bookmark) = split.bookmark.take() {
@@ -109,28 +116,35 @@ impl ValueReader {
             self.split = None;
             return None;
         }
-        let config = self.rows.config();
-        let is_string = config.key_type == KeyType::String;
-        let mut request = Request::new(match is_string {
-            true if !self.sizes_work || self.strings_to_size == 0 => string_query,
-            _ if self.sizes_work => Query::Sizes,
-            _ => Query::Collections,
-        });
-        let page =
-            self.pace.items().min(config.batch_size.map_or(MAX_PAGE_KEYS, |size| size as usize));
-        let end = split.keys.len().min(*next + page);
-        // A size is soon followed by its elements, so it is given their weight in advance.
-        let has_elements = request.query == Query::Sizes && !is_string;
-        let weight = if has_elements { MAX_PAGE_ELEMENTS / MAX_PAGE_KEYS } else { 1 };
+        let most = self.rows.config().batch_size.map_or(MAX_PAGE_KEYS, |size| size as usize);
+        let (mut request, end) =
+            (Request::new(query), split.keys.len().min(*next + page.clamp(1, most)));
         (*next..end).for_each(|index| request.add(split.keys.get(index), weight));
         *next = end;
-        if is_string {
-            self.strings_to_size = self.strings_to_size.saturating_sub(request.keys.len());
-        }
+        self.sample.takes(request.keys.len());
         if let Some((split, _)) = self.split.take_if(|(split, next)| *next == split.keys.len()) {
             report::work_done(split.table, split.keys.len() as u64);
         }
         Some(request)
+    }
+
+    /// With the number of keys for it, and the items that each stands for.
+    fn next_query(&self) -> (Query, usize, usize) {
+        let (items, is_sampled) = (self.pace.items(), self.sizes_work && self.sample.is_due());
+        match self.rows.config().key_type {
+            KeyType::String if is_sampled => (Query::Sizes, items.max(SAMPLED_STRINGS), 1),
+            KeyType::String => (self.string_query(), items, 1),
+            _ if !self.sizes_work => (Query::Collections, items, 1),
+            KeyType::Hash
+                if !is_sampled
+                    && self.hrandfield_works
+                    && self.rows.config().takes_fields_by_name() =>
+            {
+                (Query::SmallHashes, items / self.sampled_fields, self.sampled_fields)
+            }
+            // A size is soon followed by its elements, so it is given their weight in advance.
+            _ => (Query::Sizes, items, MAX_PAGE_ELEMENTS / MAX_PAGE_KEYS),
+        }
     }
 
     fn string_query(&self) -> Query {
@@ -154,15 +168,14 @@ impl ValueReader {
         match (request.query, self.rows.config().key_type) {
             (Query::Sizes, KeyType::String) => return self.take_lengths(&request, iter),
             (Query::Sizes, _) => return self.take_sizes(&request, iter),
-            _ if replies.byte_size() >= LONE_STRING_BYTES => {
-                self.strings_to_size = LATER_SIZED_STRINGS
-            }
+            _ if replies.byte_size() >= LONE_STRING_BYTES => self.sample.meet_large(),
             _ => {}
         }
         self.pace.observe(request.items, replies.byte_size());
         let (mut elements, reads_ttl) = (Vec::new(), self.rows.config().reads_ttl());
         let before_ttls = if reads_ttl { replies.iter().count() - request.keys.len() } else { 0 };
         let mut ttls = replies.iter().skip(before_ttls);
+        let is_unsized = request.query == Query::SmallHashes;
         for key in request.keys.iter() {
             if self.rows.is_overfull() {
                 // The values are far larger than those before them. Later batches get the rest.
@@ -177,6 +190,16 @@ impl ValueReader {
             match iter.next() {
                 Some(Reply::String(value)) => self.rows.value(key, value)?,
                 Some(Reply::Array(0) | Reply::Nil) => self.rows.skip_key(),
+                // That is half of the fields that were asked for, which leaves a margin.
+                Some(Reply::Array(count)) if is_unsized && count >= MOST_FIELDS => {
+                    iter.nth(count - 1);
+                    self.sample.meet_large();
+                    self.alone.push_back((key.into(), None));
+                }
+                Some(Reply::Error(error)) if is_unsized && !error.starts_with(b"WRONGTYPE") => {
+                    self.hrandfield_works = false;
+                    self.follow_ups.push_back(Request::of_one(Query::Sizes, key));
+                }
                 Some(Reply::Array(count))
                     if collect_strings(&mut iter, count, &mut elements).is_ok() =>
                 {
@@ -197,13 +220,14 @@ impl ValueReader {
 
     /// Groups the strings into reads of about a megabyte each.
     fn take_lengths(&mut self, request: &Request, replies: ReplyIter) -> Result<()> {
-        let (mut group, mut bytes) = (Request::new(self.string_query()), 0);
+        let (mut group, mut bytes, mut all_bytes) = (Request::new(self.string_query()), 0, 0_usize);
         for (key, reply) in request.keys.iter().zip(replies) {
             // Whatever else is the matter shows when the key is read.
             let length = if let Reply::Integer(length) = reply { length as usize } else { 0 };
             self.sizes_work &= !reply.is_denial();
+            all_bytes = all_bytes.saturating_add(length);
             if length >= REQUEST_BYTES {
-                self.strings_to_size = LATER_SIZED_STRINGS;
+                self.sample.meet_large();
             }
             if length >= LONE_STRING_BYTES {
                 self.alone.push_back((key.into(), None));
@@ -216,6 +240,9 @@ impl ValueReader {
                 self.follow_ups.push_back(std::mem::replace(&mut group, next));
                 bytes = 0;
             }
+        }
+        if self.sizes_work {
+            self.pace.fit(request.keys.len(), all_bytes);
         }
         self.follow_ups.extend(Some(group).filter(|group| group.items > 0));
         Ok(())
@@ -240,6 +267,10 @@ impl ValueReader {
                     continue;
                 }
             };
+            match size {
+                ..SMALL_HASH_FIELDS => self.sampled_fields = self.sampled_fields.max(size),
+                _ => self.sample.meet_large(),
+            }
             match size {
                 0 => self.rows.skip_key(),
                 _ if size <= self.pace.items().clamp(MIN_WHOLE_ELEMENTS, MAX_WHOLE_ELEMENTS) => {
@@ -329,6 +360,11 @@ impl ValueReader {
         );
         // Each type has its own command for that.
         self.sizes_work |= config.key_type != key_type;
+        self.sampled_fields = 1;
+        match config.key_type {
+            KeyType::String => self.sample.extend_to(SAMPLED_STRINGS),
+            _ => self.sample.restart(),
+        }
         Ok(Reading::Idle(Duration::ZERO))
     }
 

@@ -13,7 +13,11 @@ pub enum Query {
     SingleStrings,
     Sizes,
     Collections,
+    /// HRANDFIELD, which gives a small hash whole, and no more than [`MOST_FIELDS`] of a large one.
+    SmallHashes,
 }
+
+pub const MOST_FIELDS: usize = 256;
 
 pub struct Request {
     pub query: Query,
@@ -41,6 +45,7 @@ impl Request {
     /// Times to live come last, since a key may expire between the two commands.
     pub fn pipeline(&self, config: &TableConfig) -> Pipeline {
         let (mut pipeline, key_type) = (Pipeline::default(), config.key_type);
+        let most_fields = MOST_FIELDS.to_string();
         if self.query == Query::Strings {
             pipeline.command("MGET");
         }
@@ -49,6 +54,9 @@ impl Request {
                 (Query::Strings, _) => pipeline.arg(key),
                 (Query::SingleStrings, _) => pipeline.command("GET").arg(key),
                 (Query::Sizes, _) => pipeline.command(size_command(key_type)).arg(key),
+                (Query::SmallHashes, _) => {
+                    pipeline.command("HRANDFIELD").arg(key).arg(&most_fields).arg("WITHVALUES")
+                }
                 (_, KeyType::Hash) => pipeline.command("HGETALL").arg(key),
                 (_, KeyType::Set) => pipeline.command("SMEMBERS").arg(key),
                 (_, KeyType::Zset) if config.reads_scores() => {

@@ -152,7 +152,8 @@ final class StageOperator extends AbstractStreamOperator<byte[]>
         }
         if (!unanswered.isEmpty() && !collectingIsDue) {
             collectingIsDue = true;
-            Versions.setTimer(getProcessingTimeService(), COLLECTING_MILLISECONDS, this::onCollecting);
+            Versions.setTimer(
+                    getProcessingTimeService(), COLLECTING_MILLISECONDS, this::onCollecting);
         }
     }
 
@@ -197,8 +198,7 @@ final class StageOperator extends AbstractStreamOperator<byte[]>
         facts.put(RUNS_ON, Versions.isStopping(getContainingTask()) ? 0L : 1L);
         states.clear();
         for (WorkerState state :
-                worker.checkpointFiles.pack(
-                        call(Frame.SNAPSHOT, context.getCheckpointId()))) {
+                worker.checkpointFiles.pack(call(Frame.SNAPSHOT, context.getCheckpointId()))) {
             states.add(
                     SimpleVersionedSerialization.writeVersionAndSerialize(
                             new WorkerState.Serializer(), state));
