@@ -300,8 +300,10 @@ impl ValueReader {
     fn take_next(&mut self) -> Result<()> {
         let Some(request) = self.in_flight.pop_front() else { return Ok(()) };
         let replies = self.connection.wait()?;
-        // The server gets its next request before this one is decoded.
-        self.top_up()?;
+        // The server gets its next request before this one is decoded, unless this one sets the pace.
+        if request.query != Query::Sizes || self.rows.config().key_type != KeyType::String {
+            self.top_up()?;
+        }
         self.take_replies(request, &replies)
     }
 
