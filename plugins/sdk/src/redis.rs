@@ -392,6 +392,12 @@ impl Connection {
         self.handle.apply_once(&pipeline.0).map_err(types::Fault::into_fault)
     }
 
+    /// For a sink that leaves keys unwritten because they are there already. From here on, a restart
+    /// or an eviction fails the job as it would after a write.
+    pub fn rely_on_keys(&self) -> Result<()> {
+        self.handle.rely_on_keys().map_err(types::Fault::into_fault)
+    }
+
     /// A name in the key's slot under which a sink can build it up, to RENAME it at the end.
     pub fn temporary(&self, key: &[u8]) -> Vec<u8> {
         self.handle.temporary(key)

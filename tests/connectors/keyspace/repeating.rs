@@ -80,3 +80,20 @@ fn a_key_that_was_compared_elsewhere_is_not_taken_for_written() {
         Scratch::new().run(&text, &[]).ended(1, &["remove `skip_equal`"]);
     }
 }
+
+#[test]
+fn a_target_that_loses_keys_that_were_found_equal_fails_the_copy() {
+    for (is_evicting, said) in [(true, "evicted"), (false, "was restarted")] {
+        let (source, mut target, scratch) = (Server::start(), Server::start(), Scratch::new());
+        [&source, &target].iter().for_each(|end| end.fill(0..900, |n| format!("SET k{n} {n}")));
+        let ends = ["copy", &source.url(), &target.url(), "--rate-limit", "300"];
+        let mut running = scratch.spawn(scratch.command(&ends).args(REPLACE));
+        running.until("all are compared", |_| target.calls("mget") > 0);
+        if is_evicting {
+            target.script("CONFIG SET maxmemory-policy allkeys-random; CONFIG SET maxmemory 1");
+        } else {
+            target.restart();
+        }
+        running.wait().ended(1, &[said]);
+    }
+}

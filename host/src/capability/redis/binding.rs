@@ -230,6 +230,12 @@ impl wit::HostConnection for Sandbox {
         Ok(self.fatal.guard(apply).await)
     }
 
+    async fn rely_on_keys(&mut self, connection: Resource<Connection>) -> HostResult<()> {
+        let session = &self.handles.get(&connection)?.session;
+        let (deployment, topology) = (session.deployment.clone(), session.topology.clone());
+        Ok(self.fatal.guard(deployment.rely_on_keys(&topology)).await)
+    }
+
     async fn temporary(
         &mut self,
         connection: Resource<Connection>,

@@ -6,9 +6,9 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use rtunnel_contract::Tolerance;
+use rtunnel_contract::{Fault, Tolerance};
 
-use crate::capability::redis::client::{Deployment, Info, Node, Trouble};
+use crate::capability::redis::client::{Backoff, Deployment, Info, Node, Topology, Trouble};
 use crate::capability::redis::saved_state::ServerFingerprint;
 use crate::net::Address;
 
@@ -79,6 +79,28 @@ impl Deployment {
             }
             Receipt::Bare => known.written_offset = None,
         }
+    }
+
+    /// Takes every master to have writes, and has each show its state now, for later comparison.
+    pub async fn rely_on_keys(&self, topology: &Topology) -> Result<(), Fault> {
+        if !self.grant.keys.writes {
+            return Ok(());
+        }
+        let mut backoff = Backoff::new(self.grant.reconnect_timeout);
+        let masters = topology.masters();
+        for master in &masters {
+            self.saved_state.lock().servers.entry(master.to_string()).or_default().wrote =
+                Some(true);
+        }
+        for master in masters {
+            while let Err(trouble) = self.connect(&master, topology).await {
+                backoff.after(&trouble).await?;
+                if self.discover().await.is_ok_and(|now| !now.has_master(&master)) {
+                    break;
+                }
+            }
+        }
+        Ok(())
     }
 
     /// The servers that have acknowledged writes, each with whether a replica may lack some.

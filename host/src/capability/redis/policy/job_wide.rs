@@ -97,7 +97,8 @@ impl Database {
         }
         for command in pipeline.iter() {
             let name = command.spec.name;
-            if matches!(name, "XREADGROUP" | "XACK" | "XGROUP" | "XCLAIM")
+            // A string whose length is asked is read next, and counts then.
+            if matches!(name, "XREADGROUP" | "XACK" | "XGROUP" | "XCLAIM" | "STRLEN")
                 || command.spec.effect == Effect::Exists
             {
                 continue;

@@ -133,6 +133,8 @@ pub struct KeysSink {
     /// Its temporary keys are removed when the job aborts.
     failed: Option<Request>,
     is_resumed: bool,
+    /// It has left some key as it was.
+    has_kept: bool,
     /// Opened once a continued job meets a key.
     read_back: Option<ReadBack>,
 }
@@ -163,6 +165,7 @@ impl Plugin for KeysSink {
             in_flight: VecDeque::new(),
             failed: None,
             is_resumed: false,
+            has_kept: false,
             read_back: None,
         })
     }
@@ -428,6 +431,9 @@ impl Sink for KeysSink {
         let batch = Rc::new(batch);
         let mut request = Request::new(batch.clone());
         batch.rows().try_for_each(|row| self.add_row(row, &mut request))?;
+        if request.unchanged > 0 && !std::mem::replace(&mut self.has_kept, true) {
+            opened(&self.writer)?.rely_on_keys()?;
+        }
         while self.in_flight.len() >= REQUESTS_IN_FLIGHT
             || self.in_flight.iter().any(|sent| sent.is_urgent)
             || self.in_flight.iter().map(|sent| sent.pipeline.byte_size()).sum::<usize>()
