@@ -16,9 +16,9 @@ def redis_block(server: Server, **options: object) -> Block:
     return {"plugin_name": "Redis", "host": "127.0.0.1", "port": server.port, **options}
 
 
-def job_file(server: Server, source: Block, sink: Block) -> Path:
+def job_file(server: Server, source: Block, sink: Block, env: Block | None = None) -> Path:
     path = server.folder / "job.json"
-    path.write_text(json.dumps({"source": [source], "sink": [sink]}))
+    path.write_text(json.dumps({"env": env or {}, "source": [source], "sink": [sink]}))
     return path
 
 
@@ -92,7 +92,9 @@ def large(server: Server, rtunnel: Path) -> None:
 
     def job(*, is_exactly_once: bool) -> Timing:
         sink = redis_block(server, db_num=1, key="key", value_field="v", data_type="string")
-        file = job_file(server, source, {**sink, "is_exactly_once": is_exactly_once})
+        # Frequent checkpoints meet a large value at every point of its way.
+        env = {"checkpoint.interval": 500} if is_exactly_once else None
+        file = job_file(server, source, {**sink, "is_exactly_once": is_exactly_once}, env)
         return run(rtunnel, file, *(["--state-dir", server.folder / "state"] * is_exactly_once))
 
     ends = [server.url(0), server.url(1)]

@@ -1,5 +1,6 @@
 //! The contract's exports, as blocking methods. Whatever a plugin returns is checked here.
 
+use rtunnel_contract::limits::LARGE_BYTES;
 use rtunnel_contract::{Batch, Context, Fault, Plan as StagePlan, Table, fault, wire};
 use rtunnel_job::Problem;
 
@@ -8,7 +9,6 @@ use crate::capability;
 use crate::sandbox::Sandbox;
 pub use crate::sandbox::bindings::source::Assignment;
 use crate::sandbox::bindings::{sink, source, types};
-use crate::sandbox::memory::LARGE_BYTES;
 
 type Called<T = ()> = Result<T, Problem>;
 

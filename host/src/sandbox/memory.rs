@@ -8,9 +8,6 @@ use super::Sandbox;
 
 pub const INTERFACE: &str = "rtunnel:plugin/memory@1.1.0";
 
-/// A batch or commit of this size is handled so that few copies of it exist at a time.
-pub const LARGE_BYTES: usize = 16 << 20;
-
 /// WebAssembly's, which is a multiple of any machine's.
 const PAGE_BYTES: usize = 64 << 10;
 

@@ -35,6 +35,10 @@ impl Backlog {
         self.pieces.is_empty()
     }
 
+    pub fn byte_size(&self) -> usize {
+        self.pieces.iter().map(Batch::byte_size).sum()
+    }
+
     /// Takes what the source has just read, and counts it.
     pub fn add(&mut self, batch: Batch, source: &Stage) {
         source.access.counts.update(batch.table, |counts| {

@@ -107,6 +107,10 @@ impl<'a> Reader<'a> {
         !self.unsent.is_empty()
     }
 
+    pub fn held_bytes(&self) -> usize {
+        self.unsent.byte_size()
+    }
+
     /// Sends one piece, or gives the time until its turn. Unless `in_turn`, the rate limits are passed over.
     pub fn send_piece(
         &mut self,

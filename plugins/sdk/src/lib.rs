@@ -46,6 +46,7 @@ pub use rtunnel_contract::{
     Batch, Capability, Column, ConstraintColumn, ConstraintKey, Context, DataType, Date, Fault,
     Field, JobInfo, Mode, OptionSpec, OptionType, Plan, PluginSpec, PrimaryKey, Result, Role, Row,
     RowKind, Table, TablePath, Time, Timestamp, TimestampTz, Tolerance, Tolerances, Value, fault,
+    limits,
 };
 pub use rtunnel_formats as formats;
 pub use serde_json::value::RawValue;

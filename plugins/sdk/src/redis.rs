@@ -12,9 +12,6 @@ use crate::glue::bindings::rtunnel::plugin::redis as wit;
 use crate::glue::types;
 use crate::{Result, packing, short};
 
-/// Of the globs of one scan. An empty one counts as a byte.
-pub const MAX_PATTERN_BYTES: usize = 128 << 10;
-
 /// Byte strings, end to end.
 #[derive(Debug, Clone)]
 pub struct Strings(pub(crate) wit::Packed);
@@ -342,7 +339,7 @@ impl Connection {
     }
 
     /// As [`scan_keys`](Self::scan_keys), with one scan for several globs. Each gets a
-    /// [`section`](Listing::section). Together they may have [`MAX_PATTERN_BYTES`].
+    /// [`section`](Listing::section). Together they may have [`MAX_PATTERN_BYTES`](crate::limits::MAX_PATTERN_BYTES).
     pub fn scan_patterns(
         &self,
         patterns: &[String],

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use rtunnel_contract::limits::MAX_PATTERN_BYTES;
 use rtunnel_contract::{Fault, fault};
 use tokio::sync::Semaphore;
 use wasmtime::component::Resource;
@@ -18,7 +19,6 @@ use crate::sandbox::{Access, CheckpointFiles, HostResult, Sandbox};
 
 const MAX_CONNECTIONS: usize = 8;
 const MAX_RUNNING_SCANS: usize = 4;
-const MAX_PATTERN_BYTES: usize = 128 << 10;
 
 /// One instance's use of the capability.
 pub struct Usage {

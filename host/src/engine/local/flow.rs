@@ -4,11 +4,11 @@ use std::time::Instant;
 
 use crossbeam_channel::{Receiver, Select, Sender, bounded};
 use rtunnel_contract::Batch;
+use rtunnel_contract::limits::LARGE_BYTES;
 use rtunnel_job::diagnostics::Problem;
 
 use super::Place;
 use crate::plan::{Input, Stage};
-use crate::sandbox::memory::LARGE_BYTES;
 use crate::stage::{Barrier, Lane, Output};
 
 /// Enough to smooth out the stages' pace, and at about a megabyte each, little memory.

@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, TryRecvError};
+use rtunnel_contract::limits::LARGE_BYTES;
 use rtunnel_contract::{Batch, Mode};
 use rtunnel_job::diagnostics::Problem;
 
@@ -11,7 +12,6 @@ use super::control::{Control, Event, Task};
 use super::flow::{Message, Outlet};
 use super::source::{SharedSource, Splits};
 use crate::plugin::Assignment;
-use crate::sandbox::memory::LARGE_BYTES;
 use crate::stage::{Barrier, NAP, Reader, SharedThrottle, Step, too_few_rows};
 use crate::state::InstanceState;
 
@@ -223,6 +223,9 @@ impl ReaderThread<'_> {
         let is_stored = self.control.plan.stores_checkpoints();
         if !is_stored && self.source.has_min_rows() {
             self.send_all()?;
+        } else if self.source.has_min_rows() && self.reader.held_bytes() >= LARGE_BYTES {
+            // The checkpoint would hold further copies of it.
+            self.reader.send_piece(true, &mut self.outlet)?;
         }
         // The next very large value must not be read while a commit holds the last.
         self.awaits_checkpoint |=

@@ -3,6 +3,7 @@
 
 use std::rc::Rc;
 
+use rtunnel_sdk::limits::LARGE_BYTES;
 use rtunnel_sdk::redis::{Connection, Pipeline};
 use rtunnel_sdk::{Batch, Result, fault, packing, report};
 
@@ -52,7 +53,7 @@ impl Journal {
         self.end_pipeline()?;
         self.rows.drain(..).enumerate().for_each(|(table, rows)| report::accepted(table, rows));
         // The next is likely as large, and growing it step by step would copy it twice over.
-        let next = Vec::with_capacity(self.commit.len().min(16 * PIPELINE_BYTES));
+        let next = Vec::with_capacity(self.commit.len().min(LARGE_BYTES));
         Ok(Some(std::mem::replace(&mut self.commit, next)).filter(|commit| !commit.is_empty()))
     }
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use rtunnel_sdk::formats::quote;
+use rtunnel_sdk::limits::LARGE_BYTES;
 use rtunnel_sdk::redis::{Connection, Reply};
 use rtunnel_sdk::{Batch, Result, Row, fault, report};
 
@@ -18,8 +19,6 @@ const PIPELINE_ROWS: usize = 1000;
 const ROWS_IN_FLIGHT: usize = 4000;
 const BYTES_IN_FLIGHT: usize = 4 << 20;
 const PIPELINES_IN_FLIGHT: usize = 32;
-/// Such a batch is written before the next is read, so that its copies are gone by then.
-const UNHELD_BYTES: usize = 16 << 20;
 
 /// What becomes of a row whose key is of another type. Any other refusal would meet every row,
 /// and fails the job.
@@ -126,7 +125,8 @@ impl<M: Mapping> Writer<M> {
             Ok(())
         })?;
         match settings.pipeline_rows {
-            _ if batch.byte_size() >= UNHELD_BYTES => self.flush(),
+            // Its copies must be gone before the next is read.
+            _ if batch.byte_size() >= LARGE_BYTES => self.flush(),
             None => self.send_buffered(),
             Some(_) => Ok(()),
         }

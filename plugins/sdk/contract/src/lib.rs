@@ -6,6 +6,7 @@
 //! - Rows: a [`Batch`] of [`Column`]s, seen cell by cell as [`Value`]s.
 //! - [`change_log`]: what the host and a source that reads a database's log tell each other.
 //! - [`follow`]: what the host and a source that follows Redis tell each other.
+//! - [`limits`]: sizes on which both sides must agree.
 //! - [`sql`]: what the `sql` capability says of a server and its columns.
 //! - `short`: quick copies and comparisons for the bundled plugins' hot loops.
 //! - [`wire`]: batches as flat buffers, and the checks that the host makes on them.
@@ -18,6 +19,7 @@ mod data_type;
 mod description;
 mod fault;
 pub mod follow;
+pub mod limits;
 #[doc(hidden)]
 pub mod short;
 pub mod sql;

@@ -4,9 +4,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
 use super::bindings::rtunnel::plugin::memory;
-
-/// Smaller ones are soon used again, and would only have to be faulted in once more.
-const LARGE_BYTES: usize = 16 << 20;
+use crate::limits::LARGE_BYTES;
 
 #[global_allocator]
 static ALLOCATOR: Discarding = Discarding;

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use rtunnel_sdk::Result;
-use rtunnel_sdk::redis::{Connection, Listing, MAX_PATTERN_BYTES};
+use rtunnel_sdk::limits::MAX_PATTERN_BYTES;
+use rtunnel_sdk::redis::{Connection, Listing};
 
 use super::options::TableConfig;
 use crate::KeyType;
