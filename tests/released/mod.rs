@@ -12,12 +12,14 @@ use crate::support::redis::Server;
 use crate::support::{Scratch, repository};
 
 #[test]
-fn a_plugin_built_for_contract_1_0_0_runs() {
-    let (scratch, plugin) = (Scratch::new(), repository("tests/released/access-log-1.0.0.wasm"));
-    scratch.rtunnel(&["install-plugin", plugin.to_str().unwrap()]).succeeded();
-    let outcome = scratch
-        .run(&fs::read_to_string(repository("examples/plugins/rust/job.conf")).unwrap(), &[]);
-    assert!(outcome.succeeded().rows()[0].ends_with("POST, /pay, 502, 87"));
+fn a_plugin_built_for_each_contract_runs() {
+    let job = fs::read_to_string(repository("examples/plugins/rust/job.conf")).unwrap();
+    for version in ["1.0.0", "1.1.0"] {
+        let scratch = Scratch::new();
+        let plugin = repository(&format!("tests/released/access-log-{version}.wasm"));
+        scratch.rtunnel(&["install-plugin", plugin.to_str().unwrap()]).succeeded();
+        assert!(scratch.run(&job, &[]).succeeded().rows()[0].ends_with("POST, /pay, 502, 87"));
+    }
 }
 
 #[test]
