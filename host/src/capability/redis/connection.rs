@@ -83,7 +83,7 @@ pub async fn connect(access: &Access, name: &str, fatal: &FatalFault) -> Result<
     let replays = access.services.replays.load(Ordering::Relaxed);
     // A copy's source looks at its target to see what is there already.
     let is_target = access.role == Role::Source && name == TARGET;
-    let is_input = !grant.keys.writes && !is_target && !session.deployment.is_read_as_mirror();
+    let is_input = !grant.keys.writes && !is_target;
     Ok(Connection {
         database: access.services.extensions.get::<JobWide>().database(&session, is_input, replays),
         is_input,

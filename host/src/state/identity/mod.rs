@@ -33,8 +33,6 @@ const ROOTS: &str = "#roots";
 
 /// A job may gain this option. It may not lose it, since its stored commits would depend on it.
 const EXACTLY_ONCE: &str = "is_exactly_once";
-/// `copy` writes this option, and did not in the first release, whose copies it must continue.
-const SKIP_EQUAL: &str = "skip_equal";
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Identity(Vec<StageIdentity>);
@@ -127,8 +125,12 @@ impl StageIdentity {
 
     fn changed_facts<'a>(&'a self, earlier: &'a Self) -> Vec<&'a str> {
         let (now, then) = (self.facts_of(earlier.version()), earlier.facts_of(earlier.version()));
+        // Version 1 also has the incidental options, and a job may gain those.
+        let counted = self.facts_of(self.version());
         let added = now.keys().filter(|&&name| {
-            ![EXACTLY_ONCE, SKIP_EQUAL].contains(&name) && !password_file::OPTIONS.contains(&name)
+            counted.contains_key(name)
+                && name != EXACTLY_ONCE
+                && !password_file::OPTIONS.contains(&name)
         });
         let names: BTreeSet<&str> = added.chain(then.keys()).copied().collect();
         // An option comes before its consequences.
@@ -172,6 +174,14 @@ mod tests {
         assert_eq!(current(1, 5).difference(&released), None);
         assert!(current(2, 5).difference(&released).unwrap().ends_with("`query`"));
         assert!(current(1, 5).difference(&current(1, 6)).unwrap().ends_with("`user`"));
+    }
+
+    #[test]
+    fn a_released_job_may_gain_only_an_incidental_option() {
+        let released = job("source RedisKeys", &[]);
+        let gains = |facts| job("source RedisKeys", facts).difference(&released).is_none();
+        assert!(gains(&[(VERSION, 2), ("skip_equal", 1)]));
+        assert!(!gains(&[(VERSION, 2), ("keys", 1), ("#2 keys", 1)]));
     }
 
     #[test]

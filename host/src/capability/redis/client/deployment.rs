@@ -125,11 +125,6 @@ impl Deployment {
         self.is_followed
     }
 
-    /// Whether it is the copy that a follower reads, to see what it has written.
-    pub fn is_read_as_mirror(&self) -> bool {
-        self.is_followed && self.grant.follow.is_none() && !self.grant.keys.writes
-    }
-
     pub fn check_loss(&self) -> Result<(), Fault> {
         self.loss.get().map_or(Ok(()), |message| Err(Fault::new(message)))
     }
