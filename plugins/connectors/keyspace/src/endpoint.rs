@@ -20,11 +20,16 @@ impl KeyState {
     pub fn is_near(self, other: Self, tolerance: i64) -> bool {
         match (self, other) {
             (Self::Present(Some(one)), Self::Present(Some(other))) => {
-                one.abs_diff(other) <= tolerance as u64
+                are_near(one, other, tolerance)
             }
             _ => (self, other) == (Self::Present(None), Self::Present(None)),
         }
     }
+}
+
+/// Whether two moments are at most so many milliseconds apart.
+pub fn are_near(one: i64, other: i64, tolerance: i64) -> bool {
+    one.abs_diff(other) <= tolerance as u64
 }
 
 pub enum Selection<'k> {

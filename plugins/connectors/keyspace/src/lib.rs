@@ -7,7 +7,8 @@
 //! - `compare`: the source `RedisCompare`, and the sink `Differences`.
 //! - `file`: an RDB file at either end, and the source `RedisDatabases`.
 //! - `sample`: the source `RedisSample`.
-//! - `endpoint` is a connection and what its server can do, and `name` spells keys as text.
+//! - `endpoint` is a connection and what its server can do, `requests` keeps one busy, and `name`
+//!   spells keys as text.
 
 mod compare;
 mod copy;
@@ -15,6 +16,7 @@ mod endpoint;
 mod file;
 mod follow;
 mod name;
+mod requests;
 mod sample;
 mod steps;
 mod survey;

@@ -72,19 +72,17 @@ pub(crate) fn has_its_checksum(dump: &[u8]) -> bool {
 /// than earlier servers do. RESTORE does not look, and the first read of such an entry aborts the server.
 #[inline]
 pub fn is_portable(dump: &[u8]) -> bool {
-    match *dump {
+    match dump {
         // The first type with a listpack.
-        [code @ 15..=255, ref value @ ..] => check_value(code, value).is_some(),
+        [15..=255, ..] => check_value(dump).is_some(),
         _ => true,
     }
 }
 
-fn check_value(code: u8, value: &[u8]) -> Option<()> {
+fn check_value(dump: &[u8]) -> Option<()> {
     // A type that is unknown here may have listpacks anywhere.
-    let of = [false, true]
-        .into_iter()
-        .find_map(|is_valkey| Type::of(code, Version { number: 0, is_valkey }))?;
-    let input = &mut Input::of_bytes(value, MAX_UNPACKED_BYTES);
+    let of = type_of(dump)?;
+    let input = &mut Input::of_bytes(&value(dump)?[1..], MAX_UNPACKED_BYTES);
     match of.encoding {
         Encoding::Listpack => check_listpack(input),
         Encoding::ListpackWithMoments => input.moment().ok().and_then(|_| check_listpack(input)),

@@ -20,8 +20,13 @@ impl Sample {
     /// Whether the next so many keys are part of it.
     pub fn takes(&mut self, keys: usize) -> bool {
         let is_due = self.is_due();
-        self.left = self.left.saturating_sub(keys);
+        self.count(keys);
         is_due
+    }
+
+    /// For keys that have been asked for, in whichever way.
+    pub fn count(&mut self, keys: usize) {
+        self.left = self.left.saturating_sub(keys);
     }
 
     pub fn is_due(self) -> bool {

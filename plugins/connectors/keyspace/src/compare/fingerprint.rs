@@ -9,7 +9,7 @@ use rtunnel_sdk::formats::quote;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
 use super::digest::chain;
-use crate::endpoint::KeyState;
+use crate::endpoint::{KeyState, are_near};
 use crate::steps::{self, Step};
 use crate::walk::{Content, Piece};
 
@@ -164,7 +164,6 @@ impl Fingerprint {
         let is_due = |moment: Option<i64>| {
             moment.is_some_and(|moment| moment.saturating_sub(now) <= tolerance)
         };
-        let is_near = |ours: i64, theirs: i64| ours.abs_diff(theirs) <= tolerance as u64;
         let (ours, theirs) = match (self.state?, target.state?) {
             (KeyState::Present(ours), KeyState::Present(theirs)) => (ours, theirs),
             (KeyState::Present(moment), KeyState::Gone) if !is_due(moment) => {
@@ -200,7 +199,8 @@ impl Fingerprint {
                 format!("{} in the source, {} in the target", left(ours), left(theirs)),
             ))
         } else if self.field_expiries.len() != target.field_expiries.len()
-            || fields().any(|(ours, theirs)| ours.0 != theirs.0 || !is_near(ours.1, theirs.1))
+            || fields()
+                .any(|(ours, theirs)| ours.0 != theirs.0 || !are_near(ours.1, theirs.1, tolerance))
         {
             Some(("expiry", "some of its fields expire at other moments".into()))
         } else {

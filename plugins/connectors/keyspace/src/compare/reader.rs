@@ -71,7 +71,7 @@ impl CompareReader {
         let ends = [End::open("")?, End::open(TARGET)?];
         let database = ends[IN_SOURCE].walker.endpoint.connection.facts().database;
         Ok(Self {
-            sieve: Sieve::open(tolerance)?,
+            sieve: Sieve::open(Some(tolerance))?,
             ends,
             judge: Judge::new(tolerance, names_database.then_some(database)),
             split: None,

@@ -1,18 +1,17 @@
 //! Tells most keys' equality with few commands and several pipelines in flight: a string by its
 //! value, and any other small key by its dump. What it is unsure of takes a walk.
 
-use std::collections::VecDeque;
-
 use rtunnel_redis_listing::sample::Sample;
 use rtunnel_sdk::Result;
 use rtunnel_sdk::redis::{Pipeline, Replies, Reply, ReplyIter, Strings};
 
 use super::digest;
-use crate::copy::dumps::{LARGE_KEY_BYTES, REQUEST_BYTES};
 use crate::endpoint::{Endpoint, KeyState, TARGET};
+use crate::requests::{Group, LARGE_KEY_BYTES, REQUEST_BYTES, Requests};
 use crate::survey::{IN_SOURCE, IN_TARGET};
 
-const REQUESTS_IN_FLIGHT: usize = 4;
+/// A server before 7.0 tells only the time that is left, from which the moment is estimated.
+const ESTIMATED_EXPIRY_MILLISECONDS: i64 = 100;
 
 /// Each is put to both ends. While a sample shows that keys are small, strings skip the first.
 #[derive(Clone, Copy, PartialEq)]
@@ -28,6 +27,24 @@ enum Question {
     Dumps,
 }
 
+impl Question {
+    fn pipeline(self, end: &Endpoint, keys: &Strings, uses_mget: bool) -> Pipeline {
+        let asks_states = matches!(self, Self::States { .. });
+        let mut pipeline = if asks_states { end.pipeline() } else { Pipeline::default() };
+        for key in keys.iter() {
+            match self {
+                Self::States { .. } => end.ask_state(key, &mut pipeline),
+                Self::Dumps => _ = pipeline.command("DUMP").arg(key),
+                Self::Sizes { .. } => _ = pipeline.command("MEMORY").arg("USAGE").arg(key),
+            }
+        }
+        if asks_states && uses_mget {
+            keys.iter().fold(pipeline.command("MGET"), Pipeline::arg);
+        }
+        pipeline
+    }
+}
+
 #[derive(Default)]
 pub struct Sifted {
     pub equal: Strings,
@@ -38,18 +55,17 @@ pub struct Sifted {
 
 pub struct Sieve {
     ends: [Endpoint; 2],
-    /// How far apart two moments of expiry may be.
-    tolerance: i64,
+    /// How far apart two moments of expiry may be. None is for as little as the servers can tell.
+    tolerance: Option<i64>,
     /// False once a server has denied one of the commands.
     works: bool,
     uses_mget: bool,
     sample: Sample,
-    waiting: VecDeque<(Question, Strings)>,
-    in_flight: VecDeque<(Question, Strings)>,
+    requests: Requests<Question>,
 }
 
 impl Sieve {
-    pub fn open(tolerance: i64) -> Result<Self> {
+    pub fn open(tolerance: Option<i64>) -> Result<Self> {
         let ends = [Endpoint::open("")?, Endpoint::open(TARGET)?];
         Ok(Self {
             uses_mget: ends.iter().all(|end| !end.connection.facts().cluster),
@@ -57,8 +73,7 @@ impl Sieve {
             tolerance,
             works: true,
             sample: Sample::default(),
-            waiting: VecDeque::new(),
-            in_flight: VecDeque::new(),
+            requests: Requests::new(),
         })
     }
 
@@ -66,63 +81,46 @@ impl Sieve {
         self.works
     }
 
+    /// In milliseconds. It is known once keys have been added.
+    pub fn tolerance(&self) -> i64 {
+        let is_exact = self.ends.iter().all(Endpoint::tells_moments);
+        self.tolerance.unwrap_or(if is_exact { 0 } else { ESTIMATED_EXPIRY_MILLISECONDS })
+    }
+
     pub fn is_idle(&self) -> bool {
-        self.in_flight.is_empty()
+        self.requests.is_idle()
     }
 
     pub fn has_room(&self) -> bool {
-        self.in_flight.len() < REQUESTS_IN_FLIGHT
+        self.requests.has_room()
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &[u8]> {
-        self.in_flight.iter().chain(&self.waiting).flat_map(|(_, keys)| keys.iter())
+        self.requests.keys()
     }
 
     pub fn add(&mut self, keys: Strings) -> Result<()> {
         self.ends.iter_mut().try_for_each(|end| end.probe(keys.get(0)))?;
         match self.sample.takes(keys.len()) {
-            true => self.ask(Question::Sizes { knows_states: false }, keys),
-            false => self.ask(Question::States { knows_sizes: false }, keys),
+            true => self.requests.ask(Question::Sizes { knows_states: false }, keys),
+            false => self.requests.ask(Question::States { knows_sizes: false }, keys),
         }
         self.top_up()
     }
 
-    fn ask(&mut self, question: Question, keys: Strings) {
-        self.waiting.extend((!keys.is_empty()).then_some((question, keys)));
-    }
-
     fn top_up(&mut self) -> Result<()> {
-        while self.has_room()
-            && let Some((question, keys)) = self.waiting.pop_front()
-        {
-            for end in &self.ends {
-                end.connection.submit(&self.pipeline(end, question, &keys))?;
-            }
-            self.in_flight.push_back((question, keys));
-        }
-        Ok(())
-    }
-
-    fn pipeline(&self, end: &Endpoint, question: Question, keys: &Strings) -> Pipeline {
-        let asks_states = matches!(question, Question::States { .. });
-        let mut pipeline = if asks_states { end.pipeline() } else { Pipeline::default() };
-        for key in keys.iter() {
-            match question {
-                Question::States { .. } => end.ask_state(key, &mut pipeline),
-                Question::Dumps => _ = pipeline.command("DUMP").arg(key),
-                Question::Sizes { .. } => _ = pipeline.command("MEMORY").arg("USAGE").arg(key),
-            }
-        }
-        if asks_states && self.uses_mget {
-            keys.iter().fold(pipeline.command("MGET"), Pipeline::arg);
-        }
-        pipeline
+        self.requests.top_up(|question, keys| {
+            let submit = |end: &Endpoint| {
+                end.connection.submit(&question.pipeline(end, keys, self.uses_mget))
+            };
+            self.ends.iter().try_for_each(submit)
+        })
     }
 
     /// Takes the oldest replies.
     pub fn step(&mut self) -> Result<Sifted> {
         let mut sifted = Sifted::default();
-        let Some((question, keys)) = self.in_flight.pop_front() else { return Ok(sifted) };
+        let Some((question, keys)) = self.requests.take_oldest() else { return Ok(sifted) };
         let replies =
             [self.ends[IN_SOURCE].connection.wait()?, self.ends[IN_TARGET].connection.wait()?];
         self.top_up()?;
@@ -139,7 +137,7 @@ impl Sieve {
                     self.sample.meet_large();
                 }
                 let others = self.take_states(&keys, both, &mut sifted)?;
-                self.ask(
+                self.requests.ask(
                     if knows_sizes {
                         Question::Dumps
                     } else {
@@ -160,14 +158,13 @@ impl Sieve {
         next: Question,
         sifted: &mut Sifted,
     ) {
-        let (mut group, mut bytes) = (Strings::default(), 0);
+        let mut group = Group::default();
         for (key, sizes) in keys.iter().zip(ours.zip(theirs)) {
             match sizes {
                 (Reply::Integer(ours), Reply::Integer(theirs))
                     if ours.max(theirs) < LARGE_KEY_BYTES =>
                 {
-                    group.push(key);
-                    bytes += ours.max(theirs);
+                    group.add(key, ours.max(theirs))
                 }
                 (Reply::Nil, _) | (_, Reply::Nil) => sifted.different.push(key),
                 (ours, theirs) => {
@@ -175,13 +172,12 @@ impl Sieve {
                     self.pass_over(key, &[ours, theirs], sifted);
                 }
             }
-            if bytes >= REQUEST_BYTES {
+            if let Some(full) = group.take_if_full() {
                 self.sample.meet_large();
-                self.ask(next, std::mem::take(&mut group));
-                bytes = 0;
+                self.requests.ask(next, full);
             }
         }
-        self.ask(next, group);
+        self.requests.ask(next, group.keys);
     }
 
     /// Gives the keys that are no strings, and whose expiries agree.
@@ -197,12 +193,12 @@ impl Sieve {
             matches!([ours.next(), theirs.next()], [Some(Reply::Array(_)), Some(Reply::Array(_))]);
         self.uses_mget &= has_values;
         let mut values = ours.zip(theirs).take_while(|_| has_values);
-        let mut others = Strings::default();
+        let (mut others, tolerance) = (Strings::default(), self.tolerance());
         for (index, key) in keys.iter().enumerate() {
             let values = values.next().unwrap_or((Reply::Nil, Reply::Nil));
             let place = match (states[IN_SOURCE][index].zip(states[IN_TARGET][index]), values) {
                 (None, _) => &mut sifted.unsure,
-                (Some((ours, theirs)), _) if !ours.is_near(theirs, self.tolerance) => {
+                (Some((ours, theirs)), _) if !ours.is_near(theirs, tolerance) => {
                     &mut sifted.different
                 }
                 (_, (Reply::Nil, Reply::Nil)) => &mut others,

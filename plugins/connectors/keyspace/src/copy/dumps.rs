@@ -4,8 +4,7 @@
 //! While a sample shows that keys are small, MGET comes first, and the strings that it gives are made
 //! dumps here. That spares the server their sizes and their compressing.
 
-use std::collections::VecDeque;
-
+use rtunnel_rdb::Kind;
 use rtunnel_rdb::dump::{self, LAST_SHARED_CODE};
 use rtunnel_redis_listing::sample::Sample;
 use rtunnel_sdk::formats::quote;
@@ -14,12 +13,9 @@ use rtunnel_sdk::{Batch, Result, Table, fault, report};
 
 use super::row;
 use crate::endpoint::{Endpoint, KeyState};
+use crate::requests::{Group, LARGE_KEY_BYTES, REQUEST_BYTES, Requests};
 use crate::walk::Walker;
 
-/// Of the server's memory. Dumping this much takes it some tens of milliseconds.
-pub const LARGE_KEY_BYTES: i64 = 8 << 20;
-pub const REQUEST_BYTES: i64 = 2 << 20;
-const REQUESTS_IN_FLIGHT: usize = 4;
 /// No server writes this format version. One that takes it, as Valkey may, takes any.
 pub const UNUSED_VERSION: u16 = 79;
 
@@ -41,11 +37,6 @@ impl Dumps {
 const STALLS: &str =
     "a key of more than 8 MB is dumped whole, which stalls the server for a moment";
 
-struct Request {
-    keys: Strings,
-    question: Question,
-}
-
 enum Question {
     /// One MGET, whose nil tells the other types.
     Strings,
@@ -55,9 +46,25 @@ enum Question {
     Dumps,
 }
 
-impl Request {
-    fn dumps(keys: Strings) -> Self {
-        Self { keys, question: Question::Dumps }
+impl Question {
+    fn pipeline(&self, source: &Endpoint, keys: &Strings) -> Pipeline {
+        let mut pipeline = Pipeline::default();
+        match self {
+            Self::Sizes => {
+                keys.iter().for_each(|key| _ = pipeline.command("MEMORY").arg("USAGE").arg(key));
+            }
+            Self::Strings => _ = keys.iter().fold(pipeline.command("MGET"), Pipeline::arg),
+            Self::Expiries(_) | Self::Dumps => {
+                pipeline = source.pipeline();
+                for key in keys.iter() {
+                    if matches!(self, Self::Dumps) {
+                        pipeline.command("DUMP").arg(key);
+                    }
+                    source.ask_state(key, &mut pipeline);
+                }
+            }
+        }
+        pipeline
     }
 }
 
@@ -75,8 +82,7 @@ pub struct Dumper {
     uses_mget: bool,
     sample: Sample,
     large_keys: report::Tally,
-    waiting: VecDeque<Request>,
-    in_flight: VecDeque<Request>,
+    requests: Requests<Question>,
 }
 
 impl Dumper {
@@ -91,8 +97,7 @@ impl Dumper {
             works,
             takes_all: false,
             large_keys: report::Tally::default(),
-            waiting: VecDeque::new(),
-            in_flight: VecDeque::new(),
+            requests: Requests::new(),
         }
     }
 
@@ -101,58 +106,33 @@ impl Dumper {
         // A dump that is made here takes the version of those that the target has accepted.
         let is_sized = self.sample.takes(keys.len()) || !self.uses_mget || self.agreed.is_none();
         let question = if is_sized { Question::Sizes } else { Question::Strings };
-        self.waiting.push_back(Request { keys, question });
+        self.requests.ask(question, keys);
         self.top_up()
     }
 
     pub fn is_idle(&self) -> bool {
-        self.in_flight.is_empty()
+        self.requests.is_idle()
     }
 
     pub fn has_room(&self) -> bool {
-        self.in_flight.len() < REQUESTS_IN_FLIGHT
+        self.requests.has_room()
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &[u8]> {
-        self.in_flight.iter().chain(&self.waiting).flat_map(|request| request.keys.iter())
+        self.requests.keys()
     }
 
     fn top_up(&mut self) -> Result<()> {
-        while self.has_room()
-            && let Some(request) = self.waiting.pop_front()
-        {
-            self.source.connection.submit(&self.pipeline(&request))?;
-            self.in_flight.push_back(request);
-        }
-        Ok(())
-    }
-
-    fn pipeline(&self, Request { keys, question }: &Request) -> Pipeline {
-        let mut pipeline = Pipeline::default();
-        match question {
-            Question::Sizes => {
-                keys.iter().for_each(|key| _ = pipeline.command("MEMORY").arg("USAGE").arg(key));
-            }
-            Question::Strings => _ = keys.iter().fold(pipeline.command("MGET"), Pipeline::arg),
-            Question::Expiries(_) | Question::Dumps => {
-                pipeline = self.source.pipeline();
-                for key in keys.iter() {
-                    if matches!(question, Question::Dumps) {
-                        pipeline.command("DUMP").arg(key);
-                    }
-                    self.source.ask_state(key, &mut pipeline);
-                }
-            }
-        }
-        pipeline
+        let source = &self.source;
+        self.requests
+            .top_up(|question, keys| source.connection.submit(&question.pipeline(source, keys)))
     }
 
     /// Takes the oldest replies. Gives how many keys have vanished.
     pub fn step(&mut self, batch: &mut Batch, walker: &mut Walker) -> Result<usize> {
-        let Some(request) = self.in_flight.pop_front() else { return Ok(0) };
+        let Some((question, keys)) = self.requests.take_oldest() else { return Ok(0) };
         let replies = self.source.connection.wait()?;
         self.top_up()?;
-        let Request { keys, question } = request;
         let vanished = match question {
             Question::Sizes => self.take_sizes(&keys, replies.iter(), walker)?,
             Question::Strings => {
@@ -185,13 +165,9 @@ impl Dumper {
         if replies.byte_size() >= REQUEST_BYTES as usize || strings.len() < keys.len() / 4 {
             self.sample.meet_large();
         }
-        if !strings.is_empty() {
-            // It goes first, so that a value's expiry is read soon after it.
-            self.waiting.push_front(Request { keys: strings, question: Question::Expiries(found) });
-        }
-        self.waiting.extend(
-            (!others.is_empty()).then_some(Request { keys: others, question: Question::Sizes }),
-        );
+        // It goes first, so that a value's expiry is read soon after it.
+        self.requests.ask_first(Question::Expiries(found), strings);
+        self.requests.ask(Question::Sizes, others);
     }
 
     fn take_sizes(
@@ -200,7 +176,7 @@ impl Dumper {
         replies: ReplyIter,
         walker: &mut Walker,
     ) -> Result<usize> {
-        let (mut group, mut bytes, mut vanished) = (Strings::default(), 0, 0);
+        let (mut group, mut vanished) = (Group::default(), 0);
         for (key, reply) in keys.iter().zip(replies) {
             if matches!(reply, Reply::Integer(LARGE_KEY_BYTES..)) {
                 self.sample.meet_large();
@@ -208,24 +184,21 @@ impl Dumper {
             match reply {
                 Reply::Nil => vanished += 1,
                 Reply::Integer(size) if size < LARGE_KEY_BYTES && self.works => {
-                    group.push(key);
-                    bytes += size;
+                    group.add(key, size)
                 }
                 Reply::Integer(size) if self.takes_all => {
                     self.large_keys.note(STALLS, key);
-                    group.push(key);
-                    bytes += size;
+                    group.add(key, size);
                 }
-                denial if denial.is_denial() && self.takes_all => group.push(key),
+                denial if denial.is_denial() && self.takes_all => group.add(key, 0),
                 other => self.pass_on(key, other, walker)?,
             }
-            if bytes >= REQUEST_BYTES {
+            if let Some(full) = group.take_if_full() {
                 self.sample.meet_large();
-                self.waiting.push_back(Request::dumps(std::mem::take(&mut group)));
-                bytes = 0;
+                self.requests.ask(Question::Dumps, full);
             }
         }
-        self.waiting.extend((!group.is_empty()).then(|| Request::dumps(group)));
+        self.requests.ask(Question::Dumps, group.keys);
         Ok(vanished)
     }
 
@@ -252,7 +225,7 @@ impl Dumper {
                 (Some(Reply::String(dump)), KeyState::Present(expire_at))
                     if self.takes_all || self.agrees(key, dump)? && self.is_readable(dump) =>
                 {
-                    row::push_dump(batch, key, type_of(dump), dump, expire_at)?;
+                    row::push_dump(batch, key, type_name(dump), dump, expire_at)?;
                 }
                 (Some(other), _) if self.takes_all => self.ask_again(key, other, keys.len())?,
                 (Some(other), _) => self.pass_on(key, other, walker)?,
@@ -267,7 +240,7 @@ impl Dumper {
         let facts = self.source.connection.facts();
         match reply {
             Reply::Omitted(size) if size <= facts.max_value_bytes && asked > 1 => {
-                self.waiting.push_back(Request::dumps(Strings::from_iter([key])));
+                self.requests.ask(Question::Dumps, Strings::from_iter([key]));
                 Ok(())
             }
             Reply::Omitted(size) => Err(fault!(
@@ -324,15 +297,6 @@ impl Dumper {
 }
 
 /// A dump starts with the code of its encoding, which saves a TYPE for each key.
-pub fn type_of(dump: &[u8]) -> Option<&'static str> {
-    Some(match dump.first()? {
-        0 => "string",
-        1 | 10 | 14 | 18 => "list",
-        2 | 11 | 20 => "set",
-        3 | 5 | 12 | 17 => "zset",
-        4 | 9 | 13 | 16 | 22..=25 => "hash",
-        15 | 19 | 21 | 26 | 27 => "stream",
-        6 | 7 => "module",
-        _ => "other",
-    })
+pub fn type_name(dump: &[u8]) -> &'static str {
+    dump::kind(dump).map_or("other", Kind::name)
 }

@@ -55,11 +55,11 @@ fn start(
 pub fn push_dump(
     batch: &mut Batch,
     key: &[u8],
-    type_name: Option<&str>,
+    type_name: &str,
     dump: &[u8],
     expire_at: Option<i64>,
 ) -> Result<()> {
-    start(batch, key, type_name, expire_at)?;
+    start(batch, key, Some(type_name), expire_at)?;
     batch.columns_mut()[DUMP].push_bytes(dump);
     batch.close_row(RowKind::Insert, &[]);
     Ok(())
@@ -69,9 +69,7 @@ pub fn push_piece(batch: &mut Batch, piece: &Piece) -> Result<()> {
     let expire_at = if let Some(KeyState::Present(moment)) = piece.state { moment } else { None };
     match &piece.content {
         Content::Nothing => {}
-        Content::Dump(dump) => {
-            push_dump(batch, &piece.key, Some(&piece.type_name), dump, expire_at)?
-        }
+        Content::Dump(dump) => push_dump(batch, &piece.key, &piece.type_name, dump, expire_at)?,
         Content::Steps(steps) => {
             start(batch, &piece.key, Some(&piece.type_name), expire_at)?;
             let columns = batch.columns_mut();

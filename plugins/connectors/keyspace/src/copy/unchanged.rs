@@ -10,13 +10,10 @@ use crate::compare::{End, Sieve};
 use crate::endpoint::{Endpoint, Selection, TARGET, unix_milliseconds};
 use crate::walk::{Purpose, Walker};
 
-/// A server before 7.0 tells only the time that is left, from which the moment is estimated.
-const ESTIMATED_EXPIRY_MILLISECONDS: i64 = 100;
-
 pub struct Unchanged {
     target: Endpoint,
-    /// Opened, with the tolerance for it, once the target has some key.
-    sieve: Option<(Sieve, i64)>,
+    /// Opened once the target has some key.
+    sieve: Option<Sieve>,
     walkers: Option<[End; 2]>,
     /// The keys that the walkers have.
     walked: Strings,
@@ -33,15 +30,15 @@ impl Unchanged {
     }
 
     pub fn is_idle(&self) -> bool {
-        self.walked.is_empty() && self.sieve.as_ref().is_none_or(|(sieve, _)| sieve.is_idle())
+        self.walked.is_empty() && self.sieve.as_ref().is_none_or(Sieve::is_idle)
     }
 
     pub fn has_room(&self) -> bool {
-        self.walked.is_empty() && self.sieve.as_ref().is_none_or(|(sieve, _)| sieve.has_room())
+        self.walked.is_empty() && self.sieve.as_ref().is_none_or(Sieve::has_room)
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &[u8]> {
-        self.walked.iter().chain(self.sieve.iter().flat_map(|(sieve, _)| sieve.keys()))
+        self.walked.iter().chain(self.sieve.iter().flat_map(Sieve::keys))
     }
 
     /// Gives the keys that the target lacks.
@@ -52,27 +49,13 @@ impl Unchanged {
         let mut unmet = absent.iter().peekable();
         let present: Strings = keys.iter().filter(|key| unmet.next_if_eq(&key).is_none()).collect();
         if !present.is_empty() {
-            match self.sieve(present.get(0))? {
-                sieve if sieve.works() => sieve.add(present)?,
-                _ => self.walk(present)?,
+            match &mut self.sieve {
+                Some(sieve) if sieve.works() => sieve.add(present)?,
+                Some(_) => self.walk(present)?,
+                none => none.insert(Sieve::open(None)?).add(present)?,
             }
         }
         Ok(absent.into_iter().collect())
-    }
-
-    fn sieve(&mut self, key: &[u8]) -> Result<&mut Sieve> {
-        let opened = match self.sieve.take() {
-            Some(opened) => opened,
-            None => {
-                let mut source = Endpoint::open("")?;
-                source.probe(key).and_then(|()| self.target.probe(key))?;
-                let is_exact = source.tells_moments() && self.target.tells_moments();
-                let tolerance = if is_exact { 0 } else { ESTIMATED_EXPIRY_MILLISECONDS };
-                drop(source);
-                (Sieve::open(tolerance)?, tolerance)
-            }
-        };
-        Ok(&mut self.sieve.insert(opened).0)
     }
 
     fn walk(&mut self, keys: Strings) -> Result<()> {
@@ -92,7 +75,7 @@ impl Unchanged {
 
     /// Does a piece of the work. Adds a row for each key that is equal, and gives those that are not.
     pub fn step(&mut self, batch: &mut Batch) -> Result<Strings> {
-        let Some((sieve, tolerance)) = &mut self.sieve else { return Ok(Strings::default()) };
+        let Some(sieve) = &mut self.sieve else { return Ok(Strings::default()) };
         let (equal, different) = match self.walkers.as_mut().filter(|_| !self.walked.is_empty()) {
             None => {
                 let sifted = sieve.step()?;
@@ -117,7 +100,7 @@ impl Unchanged {
                     let [ours, theirs] = ends.each_mut().map(|end| end.take(key));
                     let is_equal = ours.is_present()
                         && theirs.is_present()
-                        && ours.difference(&theirs, *tolerance, now).is_none();
+                        && ours.difference(&theirs, sieve.tolerance(), now).is_none();
                     if is_equal { equal.push(key) } else { different.push(key) }
                 }
                 (equal, different)

@@ -11,9 +11,10 @@ use rtunnel_sdk::{Assignment, Batch, Reader, Reading, Result, report};
 
 use super::pieces::Pieces;
 use super::share::Share;
-use crate::copy::dumps::{Dumps, LARGE_KEY_BYTES, UNUSED_VERSION, type_of};
+use crate::copy::dumps::{Dumps, UNUSED_VERSION, type_name};
 use crate::copy::row;
 use crate::endpoint::{KeyState, TARGET};
+use crate::requests::LARGE_KEY_BYTES;
 use crate::walk::{Content, Purpose};
 
 const BATCH_KEYS: usize = 1000;
@@ -149,7 +150,7 @@ impl FileKeysReader {
                 self.add_expired()?;
             } else if self.make_dump(key)? {
                 let (name, dump) = (&self.cursor.name, &self.dump);
-                row::push_dump(&mut self.batch, name, type_of(dump), dump, key.expire_at)?;
+                row::push_dump(&mut self.batch, name, type_name(dump), dump, key.expire_at)?;
                 self.batch_bytes += name.len() + dump.len();
             } else {
                 let pieces = Pieces::begin(key, Purpose::Rebuild, &mut self.cursor)?;

@@ -12,6 +12,7 @@ mod request;
 mod rows;
 mod scans;
 mod side_columns;
+mod strategy;
 mod streams;
 
 use capture::{CaptureReader, Position};

@@ -14,15 +14,15 @@ use rtunnel_sdk::{Assignment, Reader, Reading, Result, fault, report, system};
 use super::capture::notes::SharedNotes;
 use super::large::LargeKey;
 use super::options::TableConfig;
-use super::request::{MOST_FIELDS, Query, Request, collect_strings, size_command};
+use super::request::{
+    MAX_PAGE_ELEMENTS, MAX_PAGE_KEYS, MOST_FIELDS, Query, Request, collect_strings, size_command,
+};
 use super::rows::Rows;
+use super::strategy::{Choice, Strategy};
 use crate::KeyType;
 use rtunnel_redis_listing::pace::Pace;
-use rtunnel_redis_listing::sample::Sample;
 use rtunnel_redis_listing::split::{Bookmark, Split};
 
-const MAX_PAGE_KEYS: usize = 1000;
-const MAX_PAGE_ELEMENTS: usize = 10_000;
 /// A collection is read in pages if it has more elements than fit a reply, going by the bytes seen
 /// so far. These bound that number; the server sends the smallest whole even to a scan.
 const MIN_WHOLE_ELEMENTS: usize = 128;
@@ -30,10 +30,6 @@ const MAX_WHOLE_ELEMENTS: usize = 5000;
 /// Enough to hide a round trip of a few milliseconds.
 const PAGES_IN_FLIGHT: usize = 4;
 const MAX_REQUESTS_IN_FLIGHT: usize = 32;
-/// Of each table's strings, at least so many are asked for their sizes.
-const SAMPLED_STRINGS: usize = 32;
-/// Hashes are read without asking only while all are smaller.
-const SMALL_HASH_FIELDS: usize = MOST_FIELDS / 4;
 const REQUEST_BYTES: usize = 1 << 20;
 /// A string of this size is read with nothing else in flight.
 const LONE_STRING_BYTES: usize = 8 << 20;
@@ -55,12 +51,7 @@ pub struct ValueReader {
     /// Keys to read with nothing else in flight: large ones, and those that did not fit a reply.
     alone: VecDeque<(Vec<u8>, Option<Bookmark>)>,
     large: Option<LargeKey>,
-    mget_works: bool,
-    sizes_work: bool,
-    sample: Sample,
-    /// The most fields that a hash of the table's sample had, of those that are small.
-    sampled_fields: usize,
-    hrandfield_works: bool,
+    strategy: Strategy,
 }
 
 impl ValueReader {
@@ -69,12 +60,7 @@ impl ValueReader {
         Ok(Self {
             rows: Rows::new(0, &tables[0], connection.facts(), !recovery),
             pace: pace_for(&tables[0]),
-            mget_works: !connection.facts().cluster,
-            sizes_work: true,
-            sample: Sample::default(),
-            sampled_fields: 1,
-            // With fields that have expired, a server may give too few of the others.
-            hrandfield_works: connection.facts().has_expiring_fields != Some(true),
+            strategy: Strategy::new(connection.facts()),
             connection,
             tables,
             recovery,
@@ -108,7 +94,8 @@ impl ValueReader {
         if let Some(request) = self.follow_ups.pop_front() {
             return Some(request);
         }
-        let (query, page, weight) = self.next_query();
+        let Choice { query, keys, weight } =
+            self.strategy.choose(self.rows.config(), self.pace.items());
         let (split, next) =
             self.split.as_mut().filter(|(split, _)| split.table == self.rows.table())?;
         if let Some(bookmark) = split.bookmark.take() {
@@ -118,37 +105,14 @@ impl ValueReader {
         }
         let most = self.rows.config().batch_size.map_or(MAX_PAGE_KEYS, |size| size as usize);
         let (mut request, end) =
-            (Request::new(query), split.keys.len().min(*next + page.clamp(1, most)));
+            (Request::new(query), split.keys.len().min(*next + keys.clamp(1, most)));
         (*next..end).for_each(|index| request.add(split.keys.get(index), weight));
         *next = end;
-        self.sample.takes(request.keys.len());
+        self.strategy.sample.count(request.keys.len());
         if let Some((split, _)) = self.split.take_if(|(split, next)| *next == split.keys.len()) {
             report::work_done(split.table, split.keys.len() as u64);
         }
         Some(request)
-    }
-
-    /// With the number of keys for it, and the items that each stands for.
-    fn next_query(&self) -> (Query, usize, usize) {
-        let (items, is_sampled) = (self.pace.items(), self.sizes_work && self.sample.is_due());
-        match self.rows.config().key_type {
-            KeyType::String if is_sampled => (Query::Sizes, items.max(SAMPLED_STRINGS), 1),
-            KeyType::String => (self.string_query(), items, 1),
-            _ if !self.sizes_work => (Query::Collections, items, 1),
-            KeyType::Hash
-                if !is_sampled
-                    && self.hrandfield_works
-                    && self.rows.config().takes_fields_by_name() =>
-            {
-                (Query::SmallHashes, items / self.sampled_fields, self.sampled_fields)
-            }
-            // A size is soon followed by its elements, so it is given their weight in advance.
-            _ => (Query::Sizes, items, MAX_PAGE_ELEMENTS / MAX_PAGE_KEYS),
-        }
-    }
-
-    fn string_query(&self) -> Query {
-        if self.mget_works { Query::Strings } else { Query::SingleStrings }
     }
 
     fn submit(&mut self, request: Request) -> Result<()> {
@@ -161,14 +125,14 @@ impl ValueReader {
         let mut iter = replies.iter();
         if request.query == Query::Strings && !matches!(iter.next(), Some(Reply::Array(_))) {
             // A user or proxy without MGET, or a key that is denied, which GET will name.
-            self.mget_works = false;
+            self.strategy.mget_works = false;
             self.follow_ups.push_back(Request { query: Query::SingleStrings, ..request });
             return Ok(());
         }
         match (request.query, self.rows.config().key_type) {
             (Query::Sizes, KeyType::String) => return self.take_lengths(&request, iter),
             (Query::Sizes, _) => return self.take_sizes(&request, iter),
-            _ if replies.byte_size() >= LONE_STRING_BYTES => self.sample.meet_large(),
+            _ if replies.byte_size() >= LONE_STRING_BYTES => self.strategy.sample.meet_large(),
             _ => {}
         }
         self.pace.observe(request.items, replies.byte_size());
@@ -193,11 +157,11 @@ impl ValueReader {
                 // That is half of the fields that were asked for, which leaves a margin.
                 Some(Reply::Array(count)) if is_unsized && count >= MOST_FIELDS => {
                     iter.nth(count - 1);
-                    self.sample.meet_large();
+                    self.strategy.sample.meet_large();
                     self.alone.push_back((key.into(), None));
                 }
                 Some(Reply::Error(error)) if is_unsized && !error.starts_with(b"WRONGTYPE") => {
-                    self.hrandfield_works = false;
+                    self.strategy.hrandfield_works = false;
                     self.follow_ups.push_back(Request::of_one(Query::Sizes, key));
                 }
                 Some(Reply::Array(count))
@@ -220,14 +184,15 @@ impl ValueReader {
 
     /// Groups the strings into reads of about a megabyte each.
     fn take_lengths(&mut self, request: &Request, replies: ReplyIter) -> Result<()> {
-        let (mut group, mut bytes, mut all_bytes) = (Request::new(self.string_query()), 0, 0_usize);
+        let (mut group, mut bytes, mut all_bytes) =
+            (Request::new(self.strategy.string_query()), 0, 0_usize);
         for (key, reply) in request.keys.iter().zip(replies) {
             // Whatever else is the matter shows when the key is read.
             let length = if let Reply::Integer(length) = reply { length as usize } else { 0 };
-            self.sizes_work &= !reply.is_denial();
+            self.strategy.sizes_work &= !reply.is_denial();
             all_bytes = all_bytes.saturating_add(length);
             if length >= REQUEST_BYTES {
-                self.sample.meet_large();
+                self.strategy.sample.meet_large();
             }
             if length >= LONE_STRING_BYTES {
                 self.alone.push_back((key.into(), None));
@@ -241,7 +206,7 @@ impl ValueReader {
                 bytes = 0;
             }
         }
-        if self.sizes_work {
+        if self.strategy.sizes_work {
             self.pace.fit(request.keys.len(), all_bytes);
         }
         self.follow_ups.extend(Some(group).filter(|group| group.items > 0));
@@ -259,7 +224,7 @@ impl ValueReader {
                     report::warn(fault!(
                         "{command} is denied, so collections are read whole, and a large one will stall the server"
                     ))?;
-                    self.sizes_work = false;
+                    self.strategy.sizes_work = false;
                     1
                 }
                 other => {
@@ -267,10 +232,7 @@ impl ValueReader {
                     continue;
                 }
             };
-            match size {
-                ..SMALL_HASH_FIELDS => self.sampled_fields = self.sampled_fields.max(size),
-                _ => self.sample.meet_large(),
-            }
+            self.strategy.meet_collection(size);
             match size {
                 0 => self.rows.skip_key(),
                 _ if size <= self.pace.items().clamp(MIN_WHOLE_ELEMENTS, MAX_WHOLE_ELEMENTS) => {
@@ -293,7 +255,7 @@ impl ValueReader {
             self.large = Some(LargeKey::open(key, bookmark, key_type, &self.connection)?);
             return Ok(());
         }
-        self.submit(Request::of_one(self.string_query(), &key))?;
+        self.submit(Request::of_one(self.strategy.string_query(), &key))?;
         self.take_next()
     }
 
@@ -360,13 +322,7 @@ impl ValueReader {
             Rows::new(split.table, config, self.connection.facts(), !self.recovery),
             pace_for(config),
         );
-        // Each type has its own command for that.
-        self.sizes_work |= config.key_type != key_type;
-        self.sampled_fields = 1;
-        match config.key_type {
-            KeyType::String => self.sample.extend_to(SAMPLED_STRINGS),
-            _ => self.sample.restart(),
-        }
+        self.strategy.begin_table(config.key_type, key_type);
         Ok(Reading::Idle(Duration::ZERO))
     }
 

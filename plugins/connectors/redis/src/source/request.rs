@@ -17,6 +17,8 @@ pub enum Query {
     SmallHashes,
 }
 
+pub const MAX_PAGE_KEYS: usize = 1000;
+pub const MAX_PAGE_ELEMENTS: usize = 10_000;
 pub const MOST_FIELDS: usize = 256;
 
 pub struct Request {

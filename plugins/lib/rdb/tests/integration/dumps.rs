@@ -69,13 +69,18 @@ fn metadata_stays_ahead_of_the_type() {
     assert_eq!(file, sealed("REDIS0014", &records));
 }
 
+const FOOTER: &[u8] = &[12, 0, 0, 0, 0, 0, 0, 0, 0, 0];
+
 /// Of each type with listpacks, with an element of this length.
 fn dumps(length: usize) -> Vec<Vec<u8>> {
     let words = [b"7".to_vec(), b"a".to_vec(), b"-99999".to_vec(), vec![b'x'; length]];
     let starts: [&[u8]; 5] =
         [&[16], &[20], &[25, 0, 0, 0, 0, 0, 0, 0, 0], &[18, 2, 1, 0xC0, 9, 2], &[21, 1, 1, 0]];
     let ends = [plain(&listpack(&words, true)), string(&listpack(&words, false))];
-    starts.iter().flat_map(|start| ends.each_ref().map(|end| [start, &end[..]].concat())).collect()
+    starts
+        .iter()
+        .flat_map(|start| ends.each_ref().map(|end| [start, &end[..], FOOTER].concat()))
+        .collect()
 }
 
 #[test]
@@ -86,8 +91,8 @@ fn only_the_disputed_sizes_are_held_back() {
             assert!(dumps(length).iter().all(|it| dump::is_portable(it)), "{length}");
         }
     }
-    assert!(!dump::is_portable(&[16, 0xC3, 1, 0x80, 0x10, 0, 0, 0x0A, 0]));
-    assert!(!dump::is_portable(&[29, 0]));
+    assert!(!dump::is_portable(&[&[16, 0xC3, 1, 0x80, 0x10, 0, 0, 0x0A, 0], FOOTER].concat()));
+    assert!(!dump::is_portable(&[&[29, 0], FOOTER].concat()));
 }
 
 properties! {
