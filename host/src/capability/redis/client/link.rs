@@ -270,23 +270,34 @@ impl Reader {
 mod tests {
     use super::*;
 
+    /// The race needs a sender that is descheduled in the middle of sending, so there are more
+    /// senders than cores.
     #[test]
     fn a_request_that_meets_the_break_resolves() {
-        let runtime = tokio::runtime::Builder::new_multi_thread().enable_time().build().unwrap();
-        let (allowance, patience) = (Allowance::new(1), Duration::from_secs(60));
-        runtime.block_on(async {
-            for _ in 0..2000 {
-                let (near, far) = tokio::io::duplex(1);
-                let link = Link::new(Box::new(near), patience);
-                drop(far);
-                let mut awaited = Vec::new();
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+        let (allowance, patience) = (Allowance::new(1), Duration::from_secs(20));
+        let senders = 4 * std::thread::available_parallelism().unwrap().get();
+        for _ in 0..40 {
+            let (near, _) = tokio::io::duplex(1);
+            let link = runtime.block_on(async { Link::new(Box::new(near), patience) });
+            let send_until_broken = || {
+                let mut last = link.send(Vec::new(), 1, &allowance);
                 while !link.requests.is_closed() {
-                    awaited.push(link.send(Vec::new(), 1, &allowance));
+                    last = link.send(Vec::new(), 1, &allowance);
                 }
-                for each in awaited {
-                    assert!(tokio::time::timeout(patience, each.exchange()).await.is_ok());
-                }
-            }
-        });
+                last
+            };
+            std::thread::scope(|scope| {
+                let threads: Vec<_> =
+                    (0..senders).map(|_| scope.spawn(send_until_broken)).collect();
+                runtime.block_on(async {
+                    link.requests.closed().await;
+                    for thread in threads {
+                        let exchange = thread.join().unwrap().exchange();
+                        assert!(tokio::time::timeout(patience, exchange).await.is_ok());
+                    }
+                });
+            });
+        }
     }
 }
