@@ -281,20 +281,19 @@ mod tests {
             let (near, _) = tokio::io::duplex(1);
             let link = runtime.block_on(async { Link::new(Box::new(near), patience) });
             let send_until_broken = || {
-                let mut last = link.send(Vec::new(), 1, &allowance);
+                let mut awaited = Vec::new();
                 while !link.requests.is_closed() {
-                    last = link.send(Vec::new(), 1, &allowance);
+                    awaited.push(link.send(Vec::new(), 1, &allowance));
                 }
-                last
+                awaited
             };
             std::thread::scope(|scope| {
                 let threads: Vec<_> =
                     (0..senders).map(|_| scope.spawn(send_until_broken)).collect();
                 runtime.block_on(async {
                     link.requests.closed().await;
-                    for thread in threads {
-                        let exchange = thread.join().unwrap().exchange();
-                        assert!(tokio::time::timeout(patience, exchange).await.is_ok());
+                    for each in threads.into_iter().flat_map(|thread| thread.join().unwrap()) {
+                        assert!(tokio::time::timeout(patience, each.exchange()).await.is_ok());
                     }
                 });
             });

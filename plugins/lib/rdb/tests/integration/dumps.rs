@@ -102,6 +102,7 @@ properties! {
     fn a_damaged_dump_causes_no_panic_and_a_cut_shows(at in 0..60_usize, byte: u8) {
         for mut it in dumps(20_000) {
             prop_assert!(!dump::is_portable(&it[..=at]));
+            prop_assert!(!dump::is_portable(&[&it[..=at], FOOTER].concat()));
             it[at] = byte;
             dump::is_portable(&it);
         }
