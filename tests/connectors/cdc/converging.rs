@@ -109,8 +109,13 @@ fn survive_kills(database: Database) {
         let (mut dice, mut in_snapshot) = (Dice(11), 0);
         let writes = || setup.redis.calls("hset");
         for kill in 0..KILLS {
-            let (before, limit) =
-                (writes(), if kill < KILLS / 2 { "read_limit.rows_per_second = 2000" } else { "" });
+            let before = writes();
+            let limit = match kill {
+                // So slow that even a late kill falls early in the snapshot.
+                0..2 => "read_limit.rows_per_second = 200",
+                _ if kill < KILLS / 2 => "read_limit.rows_per_second = 2000",
+                _ => "",
+            };
             let (mut running, more) =
                 (setup.scratch.start(&text(limit), STATE), 100 + dice.below(600));
             running.until("it has written", |_| writes() > before + more);

@@ -120,7 +120,7 @@ fn a_killed_partitioned_read_goes_on_exactly() {
             let written = || redis.length("rows");
             for _ in 0..3 {
                 let before = written();
-                let mut running = scratch.start(&job("read_limit.rows_per_second = 10000"), STATE);
+                let mut running = scratch.start(&job("read_limit.rows_per_second = 2000"), STATE);
                 running.until("more rows are committed", |_| written() > before);
                 running.kill();
             }

@@ -62,15 +62,16 @@ fn a_job_that_fails_or_misses_too_much_deletes_none() {
 #[test]
 fn a_continued_job_remembers_what_it_wrote_and_may_raise_the_limit() {
     let (server, scratch) = (with_old_keys(20_000), Scratch::new());
-    let text = |more| {
-        refresh(&format!("{SLOWLY}, checkpoint.interval = 100"), 6000, &server.options(), more)
-    };
-    let mut running = scratch.start(&text(""), STATE);
+    let text = |env, more| refresh(env, 6000, &server.options(), more);
+    let slowly = "read_limit.rows_per_second = 1000, checkpoint.interval = 100";
+    let mut running = scratch.start(&text(slowly, ""), STATE);
     running.until("it is under way", |_| server.call::<String>("GET out:2000") == "2000");
     running.kill();
     server.script("SET out:newcomer x");
-    scratch.run(&text(""), STATE).ended(1, &["continuing from checkpoint", "14000 of the 20000"]);
-    scratch.run(&text("max_delete = 70"), STATE).ended(0, &["keys deleted 14000"]);
+    scratch
+        .run(&text("", ""), STATE)
+        .ended(1, &["continuing from checkpoint", "14000 of the 20000"]);
+    scratch.run(&text("", "max_delete = 70"), STATE).ended(0, &["keys deleted 14000"]);
     assert_eq!(server.call::<usize>("DEL out:newcomer"), 1);
     assert_strings(server.dump(0), 6000);
 }

@@ -58,16 +58,19 @@ fn a_failing_stream_ends_an_endless_one() {
 fn a_stopped_job_continues_from_its_state_folder() {
     let (server, scratch) = (Server::start(), Scratch::new());
     scratch.write("data", (0..20_000).map(|n| format!("{{\"n\":{n}}}\n")).collect::<String>());
-    let generate = "{type: generate, context: x, interval: 10ms, count: 100}";
+    let generate = "{type: generate, context: x, interval: 10ms, count: 200}";
+    // However late the signal comes, this input has a message left. A continued job sends it at once.
+    let hourly = "{type: generate, context: x, interval: 1h, count: 2}";
     let job = job(generate, &[&batch(3, 3_600_000)], &push_to(&server, "ticks"))
+        + &stream(hourly, &[], &push_to(&server, "hours"))
         + &stream(&file("json", "data"), &[], &push_to(&server, "rows"));
     let start = || scratch.spawn(command(&scratch, &job).args(["--state-dir", "state"]));
     let mut running = start();
-    running.until("it writes", |_| !server.list("ticks").is_empty());
+    running.until("it writes", |_| server.length("ticks") > 0 && server.length("hours") > 0);
     running.stop("INT").ended(0, &["To continue from checkpoint"]);
     for _ in 0..2 {
         start().wait().succeeded();
-        assert_eq!(server.length("ticks"), 100);
+        assert_eq!((server.length("ticks"), server.length("hours")), (200, 2));
     }
     assert!((0..20_000).map(|n| format!("{{\"n\":{n}}}")).eq(server.list("rows")));
 }

@@ -116,7 +116,7 @@ fn verify_says_what_differs_and_leaves_out_what_has_expired() {
 #[test]
 fn a_killed_restore_goes_on_unless_its_file_has_changed() {
     let (source, target) = (Server::start(), Server::after("SET extra 1"));
-    source.fill(0..6000, |n| format!("RPUSH k:{n} {n}"));
+    source.fill(0..15_000, |n| format!("RPUSH k:{n} {n}"));
     super::super::add_large_list(&source, "big", 9000);
     let scratch = Scratch::new();
     let bytes = save(&source, &scratch, "x.rdb");
