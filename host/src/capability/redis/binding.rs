@@ -19,6 +19,8 @@ use crate::sandbox::{Access, CheckpointFiles, HostResult, Sandbox};
 
 const MAX_CONNECTIONS: usize = 8;
 const MAX_RUNNING_SCANS: usize = 4;
+/// On a busy machine a yield gives a whole time slice away, which a small pipeline cannot repay.
+const WORDS_WORTH_A_YIELD: usize = 500;
 
 /// One instance's use of the capability.
 pub struct Usage {
@@ -139,8 +141,14 @@ impl wit::HostConnection for Sandbox {
     ) -> HostResult<()> {
         let connection = self.handles.get_mut(&connection)?;
         let claims = &mut self.extensions.get_mut::<Usage>().claims;
+        let words = commands.arguments.offsets.len();
         let submit = connection.submit(commands, claims, &self.access);
         let submitted = self.fatal.guard(submit).await;
+        // The I/O thread interrupts no other (see `wake_politely`), so with no core free, the
+        // server would wait for these commands until the plugin's time slice ends.
+        if words >= WORDS_WORTH_A_YIELD {
+            std::thread::yield_now();
+        }
         Ok(submitted.inspect(|()| self.usage().unanswered_pipelines += 1))
     }
 
