@@ -27,6 +27,19 @@ fn the_python_example_masks_text_and_alters_nothing_else() {
         ]
     );
     check_helper(&scratch, "Mask { columns = [text], action = ACTION }", "");
+    check_output_limit(&scratch);
+}
+
+/// The leak in componentize-py that docs/plugins.md describes. When this fails, because a newer
+/// release has mended it, remove that paragraph and the notes in the two Python READMEs.
+fn check_output_limit(scratch: &Scratch) {
+    let job = r#"
+        source { FakeSource { row.num = ${rows}, bytes.length = 1000
+          schema { fields { text = string, padding = bytes } } } }
+        transform { Mask { columns = [text], sandbox.memory = 64MB } }
+        sink { Console { log.print.data = false } }"#;
+    scratch.run(job, &["-i", "rows=20000"]).ended(0, &["20000 written"]);
+    scratch.run(job, &["-i", "rows=100000"]).ended(1, &["raise `sandbox.memory`"]);
 }
 
 #[test]
@@ -125,7 +138,7 @@ fn check_helper(scratch: &Scratch, block: &str, added: &str) {
 }
 
 /// With the examples' tools, which are those that the project's own files pin.
-fn check_new_projects(language: &str, program: &str, arguments: &str) {
+fn check_new_projects(language: &str, program: &str, arguments: &str, leaks: bool) {
     for (role, printed) in [("source", "5, 25"), ("transform", "ADA"), ("sink", "row: {")] {
         let scratch = Scratch::new();
         scratch.rtunnel(&["new-plugin", "mine", "--lang", language, "--role", role]).succeeded();
@@ -138,18 +151,24 @@ fn check_new_projects(language: &str, program: &str, arguments: &str) {
             .succeeded();
         let run = ["run", "mine/job.conf", "--plugin-mapping", "mine/plugin-mapping.toml"];
         scratch.rtunnel(&run).succeeded().prints(&[printed]);
-        scratch.rtunnel(&["test-plugin", "mine/mine.wasm"]).succeeded();
+        let tested = scratch.rtunnel(&["test-plugin", "mine/mine.wasm"]);
+        // Whether a leak shows within the check's time depends on the machine.
+        if leaks && tested.stdout.contains("FAILED  limits: its memory grew") {
+            tested.ended(1, &["error: 1 of the checks failed"]);
+        } else {
+            tested.prints(&["All checks have passed"]).succeeded();
+        }
     }
 }
 
 #[test]
-fn a_new_python_project_of_each_role_builds_runs_and_passes() {
+fn a_new_python_project_of_each_role_builds_runs_and_passes_but_for_its_leak() {
     let arguments = "--wit-path wit --world ROLE-plugin componentize plugin --output mine.wasm";
-    check_new_projects("python", "example-python/bin/componentize-py", arguments);
+    check_new_projects("python", "example-python/bin/componentize-py", arguments, true);
 }
 
 #[test]
 fn a_new_js_project_of_each_role_builds_runs_and_passes() {
     let arguments = "componentize plugin.js --bundle --wit wit --world-name ROLE-plugin --disable http fetch-event --out mine.wasm";
-    check_new_projects("js", "example-js/node_modules/.bin/jco", arguments);
+    check_new_projects("js", "example-js/node_modules/.bin/jco", arguments, false);
 }
